@@ -1,0 +1,102 @@
+#include "core/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// Stands just before each aligned block, so that callers need not remember sizes.
+typedef struct block_header {
+    void *base;
+    size_t size;
+} block_header;
+
+static void *system_allocate(void *user, size_t size)
+{
+    (void)user;
+    return malloc(size);
+}
+
+static void system_release(void *user, void *memory, size_t size)
+{
+    (void)user;
+    (void)size;
+    free(memory);
+}
+
+rtk_heap rtk_heap_make(rtk_allocator allocator)
+{
+    if (allocator.allocate == NULL) {
+        allocator = (rtk_allocator){system_allocate, system_release, NULL};
+    }
+    return (rtk_heap){.allocator = allocator};
+}
+
+void *rtk_allocate(rtk_heap *heap, size_t count, size_t item_size)
+{
+    const size_t overhead = sizeof(block_header) + RTK_ALIGNMENT - 1;
+    if (item_size != 0 && count > (SIZE_MAX / 2 - overhead) / item_size) {
+        return NULL;
+    }
+    size_t size = count * item_size + overhead;
+    heap->allocations++;
+    char *base = heap->allocator.allocate(heap->allocator.user, size);
+    if (base == NULL) {
+        return NULL;
+    }
+    char *memory = base + overhead - ((uintptr_t)base + overhead) % RTK_ALIGNMENT;
+    ((block_header *)(void *)memory)[-1] = (block_header){base, size};
+    return memory;
+}
+
+void *rtk_allocate_zeroed(rtk_heap *heap, size_t count, size_t item_size)
+{
+    void *memory = rtk_allocate(heap, count, item_size);
+    return memory == NULL ? NULL : memset(memory, 0, count * item_size);
+}
+
+void *rtk_duplicate(rtk_heap *heap, const void *source, size_t size)
+{
+    void *memory = rtk_allocate(heap, size, 1);
+    return memory == NULL || size == 0 ? memory : memcpy(memory, source, size);
+}
+
+void rtk_release(const rtk_heap *heap, void *memory)
+{
+    if (memory != NULL) {
+        block_header header = ((block_header *)memory)[-1];
+        heap->allocator.release(heap->allocator.user, header.base, header.size);
+    }
+}
+
+size_t rtk_grown(size_t capacity, size_t needed)
+{
+    // Doubling would waste up to half of a large world, so growth tapers to a sixteenth.
+    const size_t most_doubled = (size_t)1 << 18;
+    size_t step = capacity < most_doubled ? capacity : most_doubled;
+    step = capacity / 16 > step ? capacity / 16 : step;
+    size_t grown = capacity + (step < 16 ? 16 : step);
+    return grown > needed ? grown : needed;
+}
+
+bool rtk_buffer_reserve(rtk_heap *heap, rtk_buffer *buffer, size_t count, size_t item_size)
+{
+    if (count <= buffer->capacity / item_size) {
+        return true;
+    }
+    size_t items = rtk_grown(buffer->capacity / item_size, count);
+    void *data = rtk_allocate(heap, items, item_size);
+    if (data == NULL) {
+        return false;
+    }
+    if (buffer->capacity > 0) {
+        memcpy(data, buffer->data, buffer->capacity);
+    }
+    rtk_release(heap, buffer->data);
+    *buffer = (rtk_buffer){data, items * item_size};
+    return true;
+}
+
+void rtk_buffer_release(const rtk_heap *heap, rtk_buffer *buffer)
+{
+    rtk_release(heap, buffer->data);
+    *buffer = (rtk_buffer){0};
+}

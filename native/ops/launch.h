@@ -1,0 +1,194 @@
+// What the core hands to an executor of a plan, be that the interpreter or emitted C, and the steps
+// that all executors share. docs/plans.md gives the meaning of each instruction.
+#ifndef RTK_OPS_LAUNCH_H
+#define RTK_OPS_LAUNCH_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define RTK_NONE 0xFFFFFFFFu
+#define RTK_BLOCK_ROWS 256u
+#define RTK_ITERATION_LIMIT (1u << 24)
+#define RTK_CURSOR_ROWS 64u
+
+/// Where a slot's entity is. A free slot has the table RTK_NONE.
+typedef struct rtk_location {
+    uint32_t table;
+    uint32_t row;
+} rtk_location;
+
+typedef enum rtk_each { RTK_EACH_ALL, RTK_EACH_WITHIN, RTK_EACH_NEAREST } rtk_each;
+
+/// One entity's place in an EACH loop. The core fills `rows` a batch at a time.
+typedef struct rtk_cursor {
+    uint32_t at, count;
+    uint32_t started, finished;
+    uint32_t mode;
+    int32_t limit;
+    uint32_t point[3], radius; ///< packed reals
+    uint64_t self;
+    uint64_t state[8];                   ///< the core's own, between batches
+    uint32_t rows[RTK_CURSOR_ROWS + 16]; ///< with room for a vector store past the end
+} rtk_cursor;
+
+/// The data behind one of a plan's uses. Element `i` of row `r` is item r * length + i of a column.
+/// Columns are aligned to 64 bytes and can be read and written up to a multiple of 128 bytes.
+typedef struct rtk_binding {
+    /// By column; for a lookup, by table * column_count + column. Only those that the plan reads or
+    /// writes are valid. In a parallel plan, none that is written is also seen through another use.
+    void *const *columns;
+    uint32_t column_count;
+    const uint8_t *has;            ///< lookup: by table, whether it holds the component
+    const uint64_t *keys;          ///< space, events, inputs: by row
+    int32_t shape[3];              ///< site, grid: 1 beyond the grid's dimensions
+    uint32_t edges;                ///< site, grid: an rtk_edges
+    uint32_t wrap[3];              ///< space: packed reals, 0 for an open axis
+    const uint32_t *total_offsets; ///< total: by column, where element 0 starts in a part's totals
+    void (*fill)(const struct rtk_binding *binding, rtk_cursor *cursor);
+    const void *source;
+} rtk_binding;
+
+/// One run of a system over one table. Executors only read it.
+typedef struct rtk_launch {
+    const rtk_binding *bindings; ///< by use
+    const uint64_t *entities;    ///< by own row; null unless the domain is entities
+    const rtk_location *slots;
+    uint32_t slot_count;
+    const uint64_t *const *table_entities; ///< by table, then row
+    int32_t shape[3];                      ///< of the grid, when the domain is sites
+    uint64_t tick;
+    uint64_t random_key;
+} rtk_launch;
+
+typedef enum rtk_fault_kind {
+    RTK_FAULT_NONE,
+    RTK_FAULT_CHECK,
+    RTK_FAULT_INDEX,   ///< value: the index, packed
+    RTK_FAULT_MISSING, ///< value: the entity
+    RTK_FAULT_SITE,    ///< value: the axis in the high half, the coordinate in the low half
+    RTK_FAULT_ITERATIONS,
+    RTK_FAULT_MEMORY
+} rtk_fault_kind;
+
+typedef struct rtk_fault {
+    uint32_t kind;
+    uint32_t row; ///< RTK_NONE while there is no fault
+    uint32_t instruction;
+    uint64_t value;
+} rtk_fault;
+
+/// One thread's share of a launch: rows[begin..end) if `rows` is not null, else the rows from
+/// `begin` to `end`. In a parallel plan, `begin` is a multiple of RTK_BLOCK_ROWS, `end` is one too
+/// or the last row's successor, and only a plan that uses a space is ever given `rows`.
+typedef struct rtk_part {
+    uint32_t begin, end;
+    const uint32_t *rows;
+    void *scratch; ///< aligned to 64 bytes, holding junk
+    uint64_t *totals;
+    uint64_t *queue;
+    size_t queue_size, queue_capacity; ///< in words
+    int (*grow)(struct rtk_part *part, size_t words);
+    rtk_fault fault;
+} rtk_part;
+
+typedef void rtk_code(const rtk_launch *launch, rtk_part *part);
+
+/// Ends `row` with a fault. A sequential plan then returns. A parallel plan must still finish
+/// every lower row of its part, and may skip the higher ones.
+static inline void rtk_part_fault(rtk_part *part, uint32_t row, uint32_t instruction,
+                                  rtk_fault_kind kind, uint64_t value)
+{
+    if (row < part->fault.row) {
+        part->fault = (rtk_fault){(uint32_t)kind, row, instruction, value};
+    }
+}
+
+/// Queues an effect, and returns where its `count` operands go, each packed in a word; or faults
+/// and returns null. Rows may queue in any order, as long as each row keeps its own.
+static inline uint64_t *rtk_part_queue(rtk_part *part, uint32_t row, uint32_t instruction,
+                                       size_t count)
+{
+    if (part->queue_capacity - part->queue_size <= count && !part->grow(part, count + 1)) {
+        rtk_part_fault(part, row, instruction, RTK_FAULT_MEMORY, 0);
+        return NULL;
+    }
+    uint64_t *record = part->queue + part->queue_size;
+    part->queue_size += count + 1;
+    record[0] = (uint64_t)row << 32 | instruction;
+    return record + 1;
+}
+
+/// Whether `entity` is alive and has the lookup's component; if so, where.
+static inline int rtk_find(const rtk_launch *launch, const rtk_binding *lookup, uint64_t entity,
+                           rtk_location *location)
+{
+    if ((uint32_t)entity >= launch->slot_count) {
+        return 0;
+    }
+    *location = launch->slots[(uint32_t)entity];
+    return location->table != RTK_NONE && lookup->has[location->table] &&
+           launch->table_entities[location->table][location->row] == entity;
+}
+
+/// A coordinate brought inside its axis as `edges` (0 error, 1 wrap, 2 clamp) says, or -1.
+static inline int32_t rtk_site_axis(int32_t at, int32_t size, uint32_t edges)
+{
+    if ((uint32_t)at < (uint32_t)size) {
+        return at;
+    }
+    if (edges == 1) {
+        return at % size < 0 ? at % size + size : at % size;
+    }
+    return edges == 2 ? (at < 0 ? 0 : size - 1) : -1;
+}
+
+/// The row of a site; or RTK_NONE, with the value of the RTK_FAULT_SITE in `outside`.
+static inline uint32_t rtk_site(const rtk_binding *grid, int32_t x, int32_t y, int32_t z,
+                                uint64_t *outside)
+{
+    int32_t i = rtk_site_axis(x, grid->shape[0], grid->edges);
+    int32_t j = rtk_site_axis(y, grid->shape[1], grid->edges);
+    int32_t k = rtk_site_axis(z, grid->shape[2], grid->edges);
+    if ((i | j | k) < 0) {
+        uint64_t axis = i < 0 ? 0 : j < 0 ? 1 : 2;
+        *outside = axis << 32 | (uint32_t)(i < 0 ? x : j < 0 ? y : z);
+        return RTK_NONE;
+    }
+    return (uint32_t)((k * grid->shape[1] + j) * grid->shape[0] + i);
+}
+
+/// Starts an EACH loop for `self`, 0 outside the domain of entities. Absent operands are 0.
+static inline void rtk_cursor_open(rtk_cursor *cursor, rtk_each mode, uint64_t self, uint32_t x,
+                                   uint32_t y, uint32_t z, uint32_t radius, int32_t limit)
+{
+    cursor->at = cursor->count = cursor->started = cursor->finished = 0;
+    cursor->mode = (uint32_t)mode;
+    cursor->limit = limit;
+    cursor->point[0] = x;
+    cursor->point[1] = y;
+    cursor->point[2] = z;
+    cursor->radius = radius;
+    cursor->self = self;
+}
+
+/// Replaces rows[0..count) with the next batch. Returns 0 at the loop's end.
+static inline uint32_t rtk_cursor_fill(const rtk_binding *binding, rtk_cursor *cursor)
+{
+    cursor->at = cursor->count = 0;
+    if (!cursor->finished) {
+        binding->fill(binding, cursor);
+        cursor->started = 1;
+    }
+    return cursor->count;
+}
+
+/// The loop's next row, or RTK_NONE at its end.
+static inline uint32_t rtk_cursor_next(const rtk_binding *binding, rtk_cursor *cursor)
+{
+    if (cursor->at == cursor->count && rtk_cursor_fill(binding, cursor) == 0) {
+        return RTK_NONE;
+    }
+    return cursor->rows[cursor->at++];
+}
+
+#endif

@@ -1,0 +1,1 @@
+"""The bundled models. `retick new --list` describes them."""

@@ -1,0 +1,1 @@
+"""The script compiler: Python functions to plans."""

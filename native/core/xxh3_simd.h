@@ -1,0 +1,36 @@
+// What xxh3.c shares with each path's loop for long inputs.
+#ifndef RTK_CORE_XXH3_SIMD_H
+#define RTK_CORE_XXH3_SIMD_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "core/isa.h"
+
+enum {
+    RTK_XXH3_SECRET_SIZE = 192,
+    RTK_XXH3_LANES = 8
+};
+
+#define RTK_XXH3_PRIME32_1 0x9E3779B1u
+
+typedef struct rtk_xxh3_path {
+    /// Folds `size` bytes, at least 64, into the lanes.
+    void (*absorb)(uint64_t lanes[RTK_XXH3_LANES], const uint8_t *data, size_t size,
+                   const uint8_t secret[RTK_XXH3_SECRET_SIZE]);
+} rtk_xxh3_path;
+
+RTK_ISA_DECLARE(rtk_xxh3_path, rtk_xxh3_path);
+
+static inline uint64_t rtk_xxh3_read64(const uint8_t *bytes)
+{
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+    word = __builtin_bswap64(word);
+#endif
+    return word;
+}
+
+#endif

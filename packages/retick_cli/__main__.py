@@ -1,0 +1,5 @@
+import sys
+
+from retick_cli import main
+
+sys.exit(main())

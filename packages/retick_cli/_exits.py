@@ -1,0 +1,31 @@
+"""Exit codes, and how bad input ends a command."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from retick import RetickError
+
+OK = 0
+FAILED = 1
+REFUSED = 2
+
+
+class Refusal(Exception):
+    """Ends the command with this message and exit code 2."""
+
+
+def describe(stage: str, error: "RetickError") -> str:
+    return f"{stage}: {error.code} | {error}"
+
+
+@contextmanager
+def stage(name: str) -> Iterator[None]:
+    """Refuse the command if the block raises a `RetickError`."""
+    from retick import RetickError
+
+    try:
+        yield
+    except RetickError as error:
+        raise Refusal(describe(name, error)) from error

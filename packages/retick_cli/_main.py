@@ -1,0 +1,53 @@
+"""Picks a command. Each imports the engine only once it runs, which keeps --help quick."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from retick_cli import _demo, _new, _run
+from retick_cli._exits import FAILED, REFUSED, Refusal
+
+COMMANDS = {"demo": _demo, "new": _new, "run": _run}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(REFUSED, f"{self.prog}: {message}\nTry '{self.prog} --help'.\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit code."""
+    parser = _Parser(prog="retick", description="Run deterministic simulations.")
+    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        module.add_arguments(
+            commands.add_parser(
+                name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+            )
+        )
+    try:
+        arguments, unknown = parser.parse_known_args(argv)
+        if unknown:
+            chosen = commands.choices.get(arguments.command, parser)
+            chosen.error(f"unrecognised arguments: {' '.join(unknown)}")
+    except SystemExit as stop:
+        return REFUSED if stop.code else 0
+    if arguments.command is None:
+        parser.print_help(sys.stderr)
+        return REFUSED
+    try:
+        code: int = COMMANDS[arguments.command].execute(arguments)
+        sys.stdout.flush()
+    except Refusal as refusal:
+        print(f"retick-{arguments.command}: {refusal}", file=sys.stderr)
+        return REFUSED
+    except KeyboardInterrupt:
+        print(f"retick-{arguments.command}: interrupted", file=sys.stderr)
+        return FAILED
+    except BrokenPipeError:
+        # Python flushes stdout again as it exits, and would report the closed pipe then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+    return code

@@ -1,0 +1,175 @@
+"""From a model's path, name or `build` function to an engine."""
+
+import difflib
+import importlib
+import linecache
+import os
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from types import ModuleType
+
+from retick import Config, Context, Engine, ErrorCode, RetickError, ScriptError
+from retick._floats import pinned
+from retick_runner._scenes import scene_file, scene_hint, scene_modules
+from retick_runner._source import importing_beside, is_model_code, run_file
+
+Build = Callable[[Context], object]
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model whose module has run, but whose `build` has not."""
+
+    name: str
+    build: Build
+    config: Config = field(default_factory=Config)
+    file: str | None = None
+
+
+def load(
+    model: str | os.PathLike[str] | Build,
+    *,
+    seed: int | None = None,
+    parameters: Mapping[str, object] | None = None,
+    backend: str = "auto",
+    threads: int | None = None,
+    math: str | None = None,
+    isa: str | None = None,
+) -> Engine:
+    """Build a model: a Python file, the name of a scene, or a `build` function.
+
+    `seed` and `math` override the `config` of the model's module. Any fault is a `RetickError`;
+    one in the model's own code gives its file and line, and has the original as its cause.
+    """
+    opened = open_model(model)
+    config = opened.config.merge(seed=seed, math=math)
+    return build_engine(
+        opened, config, parameters=parameters, backend=backend, threads=threads, isa=isa
+    )
+
+
+def open_model(model: str | os.PathLike[str] | Build) -> Model:
+    if callable(model):
+        config = getattr(model, "__globals__", {}).get("config")
+        return Model(
+            getattr(model, "__name__", "the model"),
+            model,
+            config if isinstance(config, Config) else Config(),
+            getattr(getattr(model, "__code__", None), "co_filename", None),
+        )
+    if not isinstance(model, str | os.PathLike):
+        raise RetickError(
+            f"the model is {model!r}; give a file's path, a scene's name or a build function"
+        )
+    name = os.fspath(model)
+    if isinstance(model, str) and not name.endswith(".py") and name in (scenes := scene_modules()):
+        file = str(scene_file(name))
+        with _model_code(name, file):
+            module = importlib.import_module(scenes[name])
+    else:
+        file = _check_file(name)
+        with _model_code(name, file):
+            module = run_file(file)
+    return _from_module(name, file, module)
+
+
+def build_engine(
+    model: Model,
+    config: Config,
+    *,
+    parameters: Mapping[str, object] | None,
+    backend: str,
+    threads: int | None,
+    isa: str | None,
+) -> Engine:
+    parameters = {} if parameters is None else parameters
+    context = Context(config, parameters=parameters, backend=backend, threads=threads, isa=isa)
+    neighbours = importing_beside(model.file) if model.file else nullcontext()
+    with _model_code(model.name, model.file), neighbours:
+        engine = model.build(context)
+    if not isinstance(engine, Engine):
+        raise RetickError(
+            f"{model.name}: build() returned {engine!r:.60}; "
+            "return the engine that context.engine() gives"
+        )
+    requested = sorted(context.requested)
+    if unused := [name for name in parameters if name not in requested]:
+        engine.shutdown()
+        if close := difflib.get_close_matches(str(unused[0]).lower(), requested, n=1):
+            fix = f"did you mean {close[0]!r}?"
+        else:
+            fix = f"it takes {', '.join(requested) or 'none'}"
+        raise RetickError(f"{model.name} has no parameter {unused[0]!r}; {fix}")
+    return engine
+
+
+def _check_file(name: str) -> str:
+    try:
+        with open(name, "rb") as file:
+            start = file.read(2)
+    except (OSError, ValueError) as error:
+        if os.path.isfile(f"{name}.py"):
+            fix = f"did you mean {name}.py?"
+        else:
+            fix = f"give a Python file or a scene; {scene_hint(name)}"
+        reason = getattr(error, "strerror", None) or error
+        raise RetickError(
+            f"cannot read the model {name!r}: {reason}; {fix}", code="io_error"
+        ) from None
+    if name.endswith(".json"):
+        raise RetickError(f"{name} is not a Python file; to use it as a config, give it to --config")
+    if start in (b"\xff\xfe", b"\xfe\xff"):
+        raise RetickError(
+            f"{name} is in UTF-16, which Python cannot run; save it as UTF-8",
+            code="malformed_input",
+        )
+    return os.path.abspath(name)
+
+
+def _from_module(name: str, file: str, module: ModuleType) -> Model:
+    build = getattr(module, "build", None)
+    if not callable(build):
+        raise RetickError(f"{name} has no function build; add def build(context: rt.Context)")
+    config = getattr(module, "config", Config())
+    if not isinstance(config, Config):
+        raise RetickError(
+            f"{name}: config is {config!r:.60}; make it an rt.Config(...), or give it another name"
+        )
+    return Model(name, build, config, file)
+
+
+@contextmanager
+def _model_code(name: str, file: str | None) -> Iterator[None]:
+    """Run a model's code with pinned floats, and say where in that code any error arose."""
+    try:
+        with pinned():
+            yield
+    except ScriptError:
+        raise
+    except SyntaxError as error:
+        raise ScriptError(
+            f"{type(error).__name__}: {error.msg}",
+            file=error.filename or name,
+            line=error.lineno,
+            source=error.text,
+            code="malformed_input",
+        ) from error
+    except (Exception, SystemExit) as error:
+        raise _located(error, name, file) from error
+
+
+def _located(error: BaseException, name: str, file: str | None) -> RetickError:
+    if isinstance(error, RetickError):
+        message, code = str(error), error.code
+    else:
+        message = f"{type(error).__name__}: {error}".removesuffix(": ")
+        code = ErrorCode.OUT_OF_MEMORY if isinstance(error, MemoryError) else ErrorCode.UNKNOWN
+    text = f"{name}: {message}"
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        path = frame.f_code.co_filename
+        if path == file or is_model_code(frame.f_globals):
+            source = linecache.getline(path, line)
+            text = str(ScriptError(message, file=path, line=line, source=source))
+    return RetickError(text, code=code)

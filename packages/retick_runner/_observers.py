@@ -1,0 +1,86 @@
+"""What a run does beside ticking: writing hashes, following its config, and heeding signals."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+from retick import ConfigWatcher, Engine, RetickError
+
+
+class HashFile:
+    """Writes `<tick> <hash>` for the starting tick and each one after it."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        try:
+            # Whole lines reach the file at once, so that it can be followed, or cut short.
+            self._file = open(path, "wb", buffering=0)  # noqa: SIM115
+        except OSError as error:
+            raise self._failure(error) from None
+
+    def on_tick(self, engine: Engine) -> None:
+        line = b"%d %016x\n" % (engine.tick, engine.state_hash())
+        try:
+            while line:
+                line = line[self._file.write(line) :]
+        except OSError as error:
+            raise self._failure(error) from None
+
+    on_start = on_tick
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _failure(self, error: OSError) -> RetickError:
+        return RetickError(
+            f"cannot write {self._path!r}: {error.strerror}; choose another place for the hashes",
+            code="io_error",
+        )
+
+
+class ConfigReloader:
+    """Polls a watcher whenever its file has been touched. A bad edit is reported, once."""
+
+    def __init__(self, watcher: ConfigWatcher, report: Callable[[RetickError], None]) -> None:
+        self._watcher = watcher
+        self._report = report
+        self._seen: tuple[int, ...] | None = None
+
+    def on_frame(self, engine: Engine) -> None:
+        try:
+            status = os.stat(self._watcher.path)
+            seen: tuple[int, ...] = (status.st_ino, status.st_size, status.st_mtime_ns)
+        except OSError:
+            seen = ()
+        if seen != self._seen:
+            self._seen = seen
+            try:
+                engine.config = self._watcher.poll(engine.config)
+            except RetickError as error:
+                self._report(error)
+
+
+@contextmanager
+def ending_on_signals(engine: Engine) -> Iterator[list[float]]:
+    """Make Ctrl-C and SIGTERM end the run at a tick boundary. Gives the times that they came."""
+    times: list[float] = []
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        times.append(time.monotonic())
+        engine.interrupt()
+        # Wrappers often deliver one signal twice; one that comes much later is someone insisting.
+        if times[-1] - times[0] > 1.0:
+            raise KeyboardInterrupt
+
+    on_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if on_main else ()
+    before = {number: signal.signal(number, handle) for number in numbers}
+    try:
+        yield times
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,85 @@
+"""Runs a model's file from its present text, so that no cache can serve an older version."""
+
+import hashlib
+import importlib.util
+import linecache
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
+from types import CodeType, ModuleType
+
+
+class _FreshLoader(SourceFileLoader):
+    """Neither reads nor writes bytecode, whose check misses an edit within the same second."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        status = os.stat(self.path)
+        data = self.get_data(self.path)
+        code = compile(data, self.path, "exec", dont_inherit=True)
+        # The script compiler reads functions through linecache, and must see what was compiled.
+        lines = [line + "\n" for line in importlib.util.decode_source(data).split("\n")]
+        linecache.cache[self.path] = (status.st_size, status.st_mtime, lines, self.path)
+        return code
+
+
+class _NeighbourFinder:
+    """Finds modules in a model's folder, and marks their specs as its own."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._found: set[str] = set()
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if path is None:
+            # What is installed wins, so that a model called random.py hides nothing.
+            others = (finder for finder in sys.meta_path if not isinstance(finder, type(self)))
+            if any(finder.find_spec(name, None, target) for finder in others):
+                return None
+            path = [self._folder]
+        elif name.rpartition(".")[0] not in self._found:
+            return None
+        for folder in path:
+            if spec := FileFinder(folder, (_FreshLoader, [".py"])).find_spec(name):
+                self._found.add(name)
+                spec.loader_state = _NeighbourFinder
+                return spec
+        return None
+
+
+@contextmanager
+def importing_beside(file: str) -> Iterator[None]:
+    """Let the code in the block import the modules that lie beside `file`."""
+    finder = _NeighbourFinder(os.path.dirname(file))
+    sys.meta_path.insert(0, finder)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)
+
+
+def run_file(file: str) -> ModuleType:
+    """Run the file at an absolute path as a new module."""
+    for name, module in list(sys.modules.items()):
+        # Asking a lazy module for an attribute in the usual way would make it load.
+        if isinstance(module, ModuleType):
+            spec = object.__getattribute__(module, "__dict__").get("__spec__")
+            if getattr(spec, "loader_state", None) is _NeighbourFinder:
+                del sys.modules[name]
+    name = f"_retick_model_{hashlib.sha256(os.fsencode(file)).hexdigest()[:12]}"
+    loader = _FreshLoader(name, file)
+    spec = importlib.util.spec_from_file_location(name, file, loader=loader)
+    assert spec is not None
+    # Dataclasses and type hints look a class's module up by name.
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    with importing_beside(file):
+        loader.exec_module(module)
+    return module
+
+
+def is_model_code(module_globals: dict[str, object]) -> bool:
+    """Say whether these are the globals of a model's file, or of a module beside it."""
+    return isinstance(module_globals.get("__loader__"), _FreshLoader)

@@ -119,7 +119,9 @@ def _check_file(name: str) -> str:
             f"cannot read the model {name!r}: {reason}; {fix}", code="io_error"
         ) from None
     if name.endswith(".json"):
-        raise RetickError(f"{name} is not a Python file; to use it as a config, give it to --config")
+        raise RetickError(
+            f"{name} is not a Python file; to use it as a config, give it to --config"
+        )
     if start in (b"\xff\xfe", b"\xfe\xff"):
         raise RetickError(
             f"{name} is in UTF-16, which Python cannot run; save it as UTF-8",

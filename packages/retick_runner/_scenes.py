@@ -32,4 +32,6 @@ def scene_file(name: str) -> Path:
 def scene_hint(name: str) -> str:
     names = list(scene_modules())
     close = difflib.get_close_matches(name, names, n=1)
-    return f"did you mean the scene {close[0]!r}?" if close else f"the scenes are {', '.join(names)}"
+    return (
+        f"did you mean the scene {close[0]!r}?" if close else f"the scenes are {', '.join(names)}"
+    )

@@ -70,6 +70,17 @@ RTK_INLINE rtk_bool rtk_unpack_bool(rtk_u64 bits)
     return bits != 0;
 }
 
+RTK_INLINE rtk_u32 rtk_blend(rtk_u32 mask, rtk_u32 set, rtk_u32 clear)
+{
+    return clear ^ ((set ^ clear) & mask);
+}
+
+RTK_INLINE rtk_f32 rtk_pick(rtk_bool first, rtk_f32 a, rtk_f32 b)
+{
+    // gcc turns a chain of plain selects into branches that it then cannot vectorise.
+    return rtk_unpack_f32(rtk_blend(0u - first, rtk_bits_f32(a), rtk_bits_f32(b)));
+}
+
 /// `a` with its sign reversed if the top bit of `sign` is set.
 RTK_INLINE rtk_f32 rtk_flip_sign(rtk_f32 a, rtk_u32 sign)
 {

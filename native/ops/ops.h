@@ -9,10 +9,13 @@
 #include "bits.h"
 #include "compare.h"
 #include "convert.h"
+#include "exponential.h"
 #include "fixed.h"
+#include "fixed_functions.h"
 #include "floating.h"
 #include "integer.h"
 #include "random.h"
+#include "trigonometry.h"
 #include "types.h"
 
 #endif

@@ -2,7 +2,10 @@
 #ifndef RTK_OPS_RANDOM_H
 #define RTK_OPS_RANDOM_H
 
-#include "bits.h"
+#include "convert.h"
+#include "exponential.h"
+#include "fixed_functions.h"
+#include "trigonometry.h"
 
 typedef struct {
     rtk_u32 low, high;
@@ -81,6 +84,26 @@ RTK_INLINE rtk_bool rtk_chance_f32(rtk_u64 bits, rtk_f32 probability)
 RTK_INLINE rtk_bool rtk_chance_fx(rtk_u64 bits, rtk_fx probability)
 {
     return (rtk_i32)(bits >> 48) < probability;
+}
+
+// Box and Muller's method: sqrt(-2 log(u)) sin(angle), with u = (high word + 1/2) / 2^32 and the
+// low word as the angle in 2^-32 turns.
+
+RTK_INLINE rtk_f32 rtk_normal_f32(rtk_u64 bits)
+{
+    rtk_f32 u = ((rtk_f32)(rtk_u32)(bits >> 32) + 0.5f) * 0x1p-32f;
+    rtk_u32 turns = (rtk_u32)bits;
+    rtk_pair rest = rtk_pair_make((rtk_f32)(rtk_i32)(turns << 2) * 0x1.921fb6p-32f, 0.0f);
+    return rtk_sqrt_f32(-2.0f * rtk_logarithm(u)) *
+           rtk_sine(rest, (turns + 0x20000000u) >> 30).high;
+}
+
+RTK_ROUTINE rtk_fx rtk_normal_fx(rtk_u64 bits)
+{
+    // -log2(u) in Q58, which is twice that in Q57; the radius is then in Q28.
+    rtk_u64 halvings = ((rtk_u64)17 << 58) - (rtk_u64)rtk_log2_fx(bits >> 31 | 1);
+    rtk_u64 radius = rtk_nearest_root(rtk_product_high(halvings, RTK_Q64_LN2) >> 1);
+    return (rtk_fx)rtk_shorten(rtk_part(rtk_sine_fx(bits << 32), radius << 32), 41);
 }
 
 #endif

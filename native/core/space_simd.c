@@ -1,0 +1,436 @@
+// A query walks the cells that could hold a neighbour, with margins for rounding, and tests their
+// rows a vector at a time. Any row that the quick test cannot settle goes to rtk_space_distance().
+#include <string.h>
+
+#include "core/space_kernels.h"
+#include "core/space_metric.h"
+
+#if defined(__AVX512F__)
+#define LANES 16
+#elif defined(__AVX2__)
+#define LANES 8
+#else
+#define LANES 4
+#endif
+
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
+
+// Inlined into one copy of the walk for each scalar and number of dimensions.
+#define SPECIALISED static inline __attribute__((always_inline))
+
+typedef float floats __attribute__((vector_size(4 * LANES)));
+typedef int32_t ints __attribute__((vector_size(4 * LANES)));
+typedef uint32_t words __attribute__((vector_size(4 * LANES)));
+
+SPECIALISED words load(const void *column, uint32_t row)
+{
+    words lanes;
+    memcpy(&lanes, (const uint32_t *)column + row, sizeof lanes);
+    return lanes;
+}
+
+// Each lane's sign as one bit.
+SPECIALISED uint32_t signs(ints lanes)
+{
+#if defined(__AVX512F__)
+    return _mm512_movepi32_mask((__m512i)lanes);
+#elif defined(__AVX2__)
+    return (uint32_t)_mm256_movemask_ps((__m256)lanes);
+#elif defined(__SSE2__)
+    return (uint32_t)_mm_movemask_ps((__m128)lanes);
+#else
+    ints bits = (lanes >> 31) & (ints){1, 2, 4, 8};
+    return (uint32_t)(bits[0] | bits[1] | bits[2] | bits[3]);
+#endif
+}
+
+SPECIALISED uint32_t at_most(floats a, float b)
+{
+#ifdef __AVX512F__
+    return _mm512_cmp_ps_mask((__m512)a, _mm512_set1_ps(b), _CMP_LE_OQ);
+#else
+    return signs(a <= b);
+#endif
+}
+
+SPECIALISED uint32_t differs(words a, uint32_t b)
+{
+#ifdef __AVX512F__
+    return _mm512_cmpneq_epi32_mask((__m512i)a, _mm512_set1_epi32((int)b));
+#else
+    return signs(a != b);
+#endif
+}
+
+// Appends `first` + i for each set bit i, and returns the new count. Writes up to LANES items.
+SPECIALISED uint32_t append(uint32_t *rows, uint32_t count, uint32_t first, uint32_t bits)
+{
+#ifdef __AVX512F__
+    // Compressing straight to memory is many times slower on AMD processors.
+    words all = (words){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} + first;
+    _mm512_storeu_si512(rows + count, _mm512_maskz_compress_epi32((__mmask16)bits, (__m512i)all));
+    return count + (uint32_t)__builtin_popcount(bits);
+#else
+    typedef uint32_t quad __attribute__((vector_size(16)));
+    static const quad set_bits[16] = {{0},    {0},       {1},       {0, 1},      {2},    {0, 2},
+                                      {1, 2}, {0, 1, 2}, {3},       {0, 3},      {1, 3}, {0, 1, 3},
+                                      {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3}};
+    static const uint8_t sizes[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
+    for (uint32_t lane = 0; lane < LANES; lane += 4) {
+        quad some = set_bits[bits >> lane & 15] + (first + lane);
+        memcpy(rows + count, &some, sizeof some);
+        count += sizes[bits >> lane & 15];
+    }
+    return count;
+#endif
+}
+
+// The floor of a number of cells, which may be infinite but not NaN.
+SPECIALISED int32_t whole_cells(double cells)
+{
+    cells = cells > -RTK_CELL_LIMIT ? cells : -RTK_CELL_LIMIT;
+    cells = cells < RTK_CELL_LIMIT ? cells : RTK_CELL_LIMIT;
+#ifdef __SSE4_1__
+    return (int32_t)__builtin_floor(cells);
+#else
+    int32_t toward_zero = (int32_t)cells;
+    return toward_zero - (toward_zero > cells);
+#endif
+}
+
+SPECIALISED double number(bool fixed, uint32_t packed)
+{
+    return rtk_space_number(fixed ? RTK_FX : RTK_F32, packed);
+}
+
+static uint32_t wrapped(bool fixed, uint32_t coordinate, uint32_t size)
+{
+    return (uint32_t)(fixed
+                          ? rtk_pack_fx(rtk_mod_fx(rtk_unpack_fx(coordinate), rtk_unpack_fx(size)))
+                          : rtk_pack_f32(
+                                rtk_mod_f32(rtk_unpack_f32(coordinate), rtk_unpack_f32(size))));
+}
+
+SPECIALISED uint32_t packed_at(const void *column, size_t row)
+{
+    uint32_t packed;
+    memcpy(&packed, (const char *)column + row * sizeof packed, sizeof packed);
+    return packed;
+}
+
+SPECIALISED void find_cells(bool fixed, const void *restrict coordinates, uint32_t count,
+                            double side, int32_t *restrict cells)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t packed = packed_at(coordinates, i);
+        bool finite = fixed || (packed & INT32_MAX) < 0x7F800000u;
+        int32_t cell = whole_cells(number(fixed, finite ? packed : 0) / side);
+        cells[i] = finite ? cell : RTK_NO_CELL;
+    }
+}
+
+static void locate(rtk_space *space, uint32_t axis, const void *coordinates, uint32_t count,
+                   int32_t *cells)
+{
+    const bool fixed = space->def.scalar == RTK_FX;
+    const uint32_t size = space->def.wrap[axis];
+    rtk_space_axis *bounds = &space->bounds[axis];
+    if (fixed) {
+        find_cells(true, coordinates, count, space->side, cells);
+    } else {
+        find_cells(false, coordinates, count, space->side, cells);
+    }
+    for (uint32_t i = 0, end = bounds->size > 0 ? count : 0; i < end; i++) {
+        // As unsigned bits, the negative coordinates are above any size too.
+        uint32_t packed = packed_at(coordinates, i);
+        if (packed >= size && cells[i] != RTK_NO_CELL) {
+            double extent = __builtin_fabs(number(fixed, packed));
+            bounds->extent = extent > bounds->extent ? extent : bounds->extent;
+            cells[i] = whole_cells(number(fixed, wrapped(fixed, packed, size)) / space->side);
+        }
+    }
+    int32_t low = bounds->low, high = bounds->high;
+    for (uint32_t i = 0; i < count; i++) {
+        int32_t cell = cells[i] == RTK_NO_CELL ? INT32_MIN : cells[i];
+        low = cells[i] < low ? cells[i] : low;
+        high = cell > high ? cell : high;
+    }
+    bounds->low = low;
+    bounds->high = high;
+}
+
+// The cells to visit along one axis: first..stop and then resume..last. The second stretch is
+// empty unless the query reaches round a wrapping axis.
+typedef struct span {
+    int32_t first, stop, resume, last;
+} span;
+
+SPECIALISED int32_t next_cell(const span *cells, int32_t cell)
+{
+    return cell == cells->stop ? cells->resume : cell + 1;
+}
+
+SPECIALISED span clipped(const rtk_space *space, uint32_t axis, double from, double to)
+{
+    const rtk_space_axis *bounds = &space->bounds[axis];
+    int32_t first = whole_cells(from * space->inverse_side);
+    int32_t last = whole_cells(to * space->inverse_side);
+    last = last < bounds->high ? last : bounds->high;
+    return (span){first > bounds->low ? first : bounds->low, last, last + 1, last};
+}
+
+static span round_the_seam(const rtk_space *space, uint32_t axis, double from, double to)
+{
+    double size = space->bounds[axis].size;
+    if (!(to - from < size)) {
+        return clipped(space, axis, 0, 2 * size);
+    }
+    span near = clipped(space, axis, 0, from <= 0 ? to : to - size);
+    span far = clipped(space, axis, from <= 0 ? from + size : from, 2 * size);
+    if (near.first > near.last || far.first > far.last) {
+        return near.first > near.last ? far : near;
+    }
+    return far.first <= near.last + 1 ? (span){near.first, far.last, far.last + 1, far.last}
+                                      : (span){near.first, near.last, far.first, far.last};
+}
+
+// The cells of every coordinate whose offset from `point` can come out no larger than `reach`.
+SPECIALISED span span_of(bool fixed, const rtk_space *space, uint32_t axis, uint32_t point,
+                         double reach)
+{
+    const rtk_space_axis *bounds = &space->bounds[axis];
+    double centre = number(fixed, point);
+    if (!fixed) {
+        double distance = __builtin_fabs(centre);
+        reach += bounds->size > 0 ? (distance + 2 * bounds->extent) * 0x1p-21 : distance * 0x1p-48;
+    }
+    if (bounds->size > 0 && point >= space->def.wrap[axis]) {
+        centre = number(fixed, wrapped(fixed, point, space->def.wrap[axis]));
+    }
+    // The middle of a fixed-point step is safely inside its cell, however the product rounds.
+    centre += fixed ? 0.5 : 0;
+    if (bounds->size > 0 && (centre - reach <= 0 || centre + reach >= bounds->size)) {
+        return round_the_seam(space, axis, centre - reach, centre + reach);
+    }
+    return clipped(space, axis, centre - reach, centre + reach);
+}
+
+// What a cursor keeps between batches.
+enum {
+    NEXT_ROW,
+    CELL_Y,
+    CELL_Z
+};
+
+typedef struct query {
+    const rtk_space *space;
+    rtk_cursor *cursor;
+    const void *axes[3];
+    const uint32_t *slots;
+    uint32_t point[3];
+    uint32_t self;
+    uint32_t count;
+    uint64_t square;
+    float inside, outside; // squared distances: surely within up to one, surely not past the other
+    float straight;
+} query;
+
+// Which of the LANES rows from `first` on, among `wanted`, are within the radius.
+SPECIALISED uint32_t test(bool fixed, uint32_t dimensions, const query *q, uint32_t first,
+                          uint32_t wanted)
+{
+    floats sum = {0};
+    ints overflows = {0};
+    for (uint32_t axis = 0; axis < dimensions; axis++) {
+        words to = load(q->axes[axis], first);
+        floats d;
+        if (fixed) {
+            words difference = to - q->point[axis];
+            overflows |= (ints)((to ^ q->point[axis]) & (to ^ difference));
+            d = __builtin_convertvector((ints)difference, floats);
+        } else {
+            d = (floats)to - rtk_unpack_f32(q->point[axis]);
+        }
+        sum = axis == 0 ? d * d : sum + d * d;
+    }
+    uint32_t within = at_most(sum, q->inside);
+    uint32_t unsure = ~at_most(sum, q->straight);
+    if (fixed) {
+        unsure |= signs(overflows) | (at_most(sum, q->outside) & ~within);
+    }
+    for (unsure &= wanted; __builtin_expect(unsure != 0, 0); unsure &= unsure - 1) {
+        uint32_t lane = (uint32_t)__builtin_ctz(unsure);
+        uint32_t is = rtk_space_distance(q->space, q->cursor->point, first + lane) <= q->square;
+        within = (within & ~(1u << lane)) | is << lane;
+    }
+    return within & wanted & differs(load(q->slots, first), q->self);
+}
+
+// Collects the neighbours among the rows from `begin` to `end`. False if the batch fills first.
+SPECIALISED bool scan(bool fixed, uint32_t dimensions, query *q, uint32_t begin, uint32_t end)
+{
+    for (; begin < end; begin += LANES) {
+        if (q->count > RTK_CURSOR_ROWS - LANES) {
+            q->cursor->state[NEXT_ROW] = begin;
+            return false;
+        }
+        uint32_t wanted = (1u << (end - begin < LANES ? end - begin : LANES)) - 1;
+        q->count =
+            append(q->cursor->rows, q->count, begin, test(fixed, dimensions, q, begin, wanted));
+    }
+    return true;
+}
+
+SPECIALISED bool walk_dense(bool fixed, uint32_t dimensions, query *q, const span *spans)
+{
+    const rtk_space_axis *box = q->space->bounds;
+    const ptrdiff_t width = box[0].high - box[0].low + 1, height = box[1].high - box[1].low + 1;
+    const span x = {spans[0].first - box[0].low, spans[0].stop - box[0].low,
+                    spans[0].resume - box[0].low, spans[0].last - box[0].low};
+    uint64_t *state = q->cursor->state;
+    const bool resumes = q->cursor->started;
+    const uint32_t row = resumes ? (uint32_t)state[NEXT_ROW] : 0;
+    int32_t y = resumes ? (int32_t)state[CELL_Y] : spans[1].first;
+    int32_t z = resumes && dimensions == 3 ? (int32_t)state[CELL_Z] : spans[2].first;
+    for (; z <= spans[2].last; z = next_cell(&spans[2], z), y = spans[1].first) {
+        for (; y <= spans[1].last; y = next_cell(&spans[1], y)) {
+            const uint32_t *line =
+                q->space->starts + ((z - box[2].low) * height + (y - box[1].low)) * width;
+            for (int32_t from = x.first, to = x.stop;; from = x.resume, to = x.last) {
+                if (!scan(fixed, dimensions, q, line[from] > row ? line[from] : row,
+                          line[to + 1])) {
+                    state[CELL_Y] = (uint64_t)y;
+                    state[CELL_Z] = (uint64_t)z;
+                    return false;
+                }
+                if (to == x.last) {
+                    break;
+                }
+            }
+        }
+    }
+    return true;
+}
+
+static bool precedes(const rtk_space *space, uint32_t row, const int32_t *cell)
+{
+    uint32_t axis = space->def.dimensions - 1;
+    while (axis > 0 && space->cells[axis][row] == cell[axis]) {
+        axis--;
+    }
+    return space->cells[axis][row] < cell[axis];
+}
+
+// The first row from `row` on that is not before `cell`. It is often close, so steps start small.
+static uint32_t seek(const rtk_space *space, uint32_t row, const int32_t *cell)
+{
+    uint32_t end = space->placed;
+    for (uint64_t step = row == 0 ? end : 4; step < end - row; step *= 4) {
+        if (!precedes(space, row + (uint32_t)step, cell)) {
+            end = row + (uint32_t)step;
+            break;
+        }
+        row += (uint32_t)step;
+    }
+    while (row < end) {
+        uint32_t middle = row + (end - row) / 2;
+        if (precedes(space, middle, cell)) {
+            row = middle + 1;
+        } else {
+            end = middle;
+        }
+    }
+    return row;
+}
+
+// Moves `*begin` to the next row in a wanted cell, and returns where that run of rows ends; or
+// returns 0. Skipping by the rows that exist keeps a vast radius over empty cells cheap.
+static uint32_t next_run(const rtk_space *space, const span *spans, uint32_t *begin)
+{
+    while (*begin < space->placed) {
+        int32_t cell[4] = {0};
+        bool wanted = true;
+        for (uint32_t axis = space->def.dimensions; axis-- > 0;) {
+            const span *s = &spans[axis];
+            int32_t at = space->cells[axis][*begin];
+            if (!wanted || at < s->first) {
+                cell[axis] = s->first;
+            } else {
+                cell[axis] = at > s->last                     ? RTK_NO_CELL
+                             : at > s->stop && at < s->resume ? s->resume
+                                                              : at;
+            }
+            wanted &= cell[axis] == at;
+        }
+        if (wanted) {
+            cell[0] = (cell[0] <= spans[0].stop ? spans[0].stop : spans[0].last) + 1;
+            return seek(space, *begin, cell);
+        }
+        *begin = seek(space, *begin, cell);
+    }
+    return 0;
+}
+
+SPECIALISED bool walk_sparse(bool fixed, uint32_t dimensions, query *q, span x, span y, span z)
+{
+    const span spans[3] = {x, y, z};
+    uint32_t begin = q->cursor->started ? (uint32_t)q->cursor->state[NEXT_ROW] : 0;
+    for (uint32_t end; (end = next_run(q->space, spans, &begin)) != 0; begin = end) {
+        if (!scan(fixed, dimensions, q, begin, end)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+SPECIALISED void walk(bool fixed, uint32_t dimensions, const rtk_space *space, rtk_cursor *cursor,
+                      uint32_t radius)
+{
+    query q = {.space = space,
+               .cursor = cursor,
+               .slots = space->slots,
+               .self = cursor->self == 0 ? RTK_NONE : (uint32_t)cursor->self,
+               .square = rtk_space_square(fixed ? RTK_FX : RTK_F32, radius),
+               .straight = space->straight};
+    double reach = number(fixed, radius);
+    if (fixed) {
+        q.inside = (float)(reach * reach * (1 - 0x1p-20));
+        q.outside = (float)(reach * reach * (1 + 0x1p-20));
+        reach += 0.25;
+    } else {
+        // A square can overflow, which takes in everybody, or underflow, which takes in the tiny.
+        q.inside = rtk_unpack_f32(q.square);
+        reach = q.inside > 0x1.fffffep127f ? (double)q.inside : reach * (1 + 0x1p-20) + 0x1p-73;
+    }
+    span spans[3] = {[2] = {0, 0, 1, 0}};
+    bool empty = false;
+#pragma GCC unroll 3
+    for (uint32_t axis = 0; axis < dimensions; axis++) {
+        q.axes[axis] = space->axes[axis];
+        q.point[axis] = cursor->point[axis];
+        spans[axis] = span_of(fixed, space, axis, q.point[axis], reach);
+        empty |= spans[axis].first > spans[axis].last;
+    }
+    cursor->finished = empty || (space->starts != NULL ? walk_dense(fixed, dimensions, &q, spans)
+                                                       : walk_sparse(fixed, dimensions, &q,
+                                                                     spans[0], spans[1], spans[2]));
+    cursor->count = q.count;
+}
+
+static void within(const rtk_space *space, rtk_cursor *cursor, uint32_t radius)
+{
+    bool fixed = space->def.scalar == RTK_FX, flat = space->def.dimensions == 2;
+    if (fixed && flat) {
+        walk(true, 2, space, cursor, radius);
+    } else if (fixed) {
+        walk(true, 3, space, cursor, radius);
+    } else if (flat) {
+        walk(false, 2, space, cursor, radius);
+    } else {
+        walk(false, 3, space, cursor, radius);
+    }
+}
+
+const rtk_space_kernels RTK_ISA_SYMBOL(rtk_space_kernels) = {locate, within};

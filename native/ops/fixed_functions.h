@@ -42,7 +42,7 @@ static RTK_CONSTANT rtk_i64 rtk_log2_series[21] = {
 #define RTK_QUARTER_TURN ((rtk_u64)1 << 62)
 
 /// `a` times a fraction in Q64, rounded down.
-RTK_INLINE rtk_i64 rtk_part(rtk_i64 a, rtk_u64 fraction)
+RTK_INLINE rtk_i64 rtk_share(rtk_i64 a, rtk_u64 fraction)
 {
     return (rtk_i64)(rtk_product_high((rtk_u64)a, fraction) - ((rtk_u64)(a >> 63) & fraction));
 }
@@ -51,7 +51,7 @@ RTK_INLINE rtk_i64 rtk_series(RTK_CONSTANT rtk_i64 *terms, int count, rtk_u64 fr
 {
     rtk_i64 sum = terms[0];
     for (int i = 1; i < count; i++) {
-        sum = rtk_part(sum, fraction) + terms[i];
+        sum = rtk_share(sum, fraction) + terms[i];
     }
     return sum;
 }
@@ -72,7 +72,7 @@ RTK_INLINE rtk_u64 rtk_turns_fx(rtk_fx a)
 RTK_ROUTINE rtk_i64 rtk_sine_fx(rtk_u64 turns)
 {
     rtk_u64 u = (turns & RTK_QUARTER_TURN) ? ~turns << 2 : turns << 2;
-    rtk_i64 size = rtk_part(rtk_series(rtk_sine_series, 7, rtk_product_high(u, u)), u);
+    rtk_i64 size = rtk_share(rtk_series(rtk_sine_series, 7, rtk_product_high(u, u)), u);
     return (turns >> 63) ? -size : size;
 }
 
@@ -97,7 +97,7 @@ RTK_ROUTINE rtk_fx rtk_atan2_fx(rtk_fx y, rtk_fx x)
     rtk_u64 rise = rtk_magnitude(y), run = rtk_magnitude(x);
     rtk_u64 slope = (rtk_min_u64(rise, run) << 32) / rtk_max_u64(rtk_max_u64(rise, run), 1);
     rtk_u64 t = rtk_min_u64(slope, RTK_U32_MAX);
-    rtk_u64 angle = (rtk_u64)rtk_part(rtk_series(rtk_atan_series, 9, t * t), t << 32);
+    rtk_u64 angle = (rtk_u64)rtk_share(rtk_series(rtk_atan_series, 9, t * t), t << 32);
     angle = rise > run ? RTK_Q61_HALF_PI - angle : angle;
     angle = x < 0 ? 2 * RTK_Q61_HALF_PI - angle : angle;
     rtk_fx size = (rtk_fx)rtk_shorten((rtk_i64)angle, 45);
@@ -109,7 +109,7 @@ RTK_ROUTINE rtk_i64 rtk_log2_fx(rtk_u64 raw)
 {
     rtk_i32 top = rtk_top_bit(raw);
     rtk_u64 fraction = raw << (63 - top) << 1;
-    rtk_i64 part = rtk_part(rtk_series(rtk_log2_series, 21, fraction), fraction);
+    rtk_i64 part = rtk_share(rtk_series(rtk_log2_series, 21, fraction), fraction);
     return (top - 16) * ((rtk_i64)1 << 58) + (part >> 3);
 }
 
@@ -117,7 +117,7 @@ RTK_ROUTINE rtk_i64 rtk_log2_fx(rtk_u64 raw)
 RTK_ROUTINE rtk_i64 rtk_exp2_fx(rtk_i64 logarithm, rtk_fx y)
 {
     // In Q42.
-    rtk_i64 exponent = rtk_part(y < 0 ? -logarithm : logarithm, rtk_magnitude(y) << 32);
+    rtk_i64 exponent = rtk_share(y < 0 ? -logarithm : logarithm, rtk_magnitude(y) << 32);
     rtk_i64 whole = rtk_min_i64(exponent >> 42, 16);
     if (whole < -17) {
         return 0;
@@ -135,7 +135,7 @@ RTK_INLINE rtk_fx rtk_log_fx(rtk_fx a)
     if (a <= 0) {
         return RTK_I32_MIN;
     }
-    return (rtk_fx)rtk_shorten(rtk_part(rtk_log2_fx((rtk_u64)a), RTK_Q64_LN2), 42);
+    return (rtk_fx)rtk_shorten(rtk_share(rtk_log2_fx((rtk_u64)a), RTK_Q64_LN2), 42);
 }
 
 RTK_ROUTINE rtk_fx rtk_pow_fx(rtk_fx x, rtk_fx y)

@@ -103,7 +103,7 @@ RTK_ROUTINE rtk_fx rtk_normal_fx(rtk_u64 bits)
     // -log2(u) in Q58, which is twice that in Q57; the radius is then in Q28.
     rtk_u64 halvings = ((rtk_u64)17 << 58) - (rtk_u64)rtk_log2_fx(bits >> 31 | 1);
     rtk_u64 radius = rtk_nearest_root(rtk_product_high(halvings, RTK_Q64_LN2) >> 1);
-    return (rtk_fx)rtk_shorten(rtk_part(rtk_sine_fx(bits << 32), radius << 32), 41);
+    return (rtk_fx)rtk_shorten(rtk_share(rtk_sine_fx(bits << 32), radius << 32), 41);
 }
 
 #endif

@@ -1,0 +1,135 @@
+"""Plans as C: the frames that run a row's body over one thread's part of a launch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from retick.native._body import RowBody
+from retick.native._lanes import LaneBody
+from retick.native._routine import Routine, indented
+from retick.script._plan import Order, Plan
+
+PREAMBLE = """\
+#include "ops/launch.h"
+#include "ops/ops.h"
+#include "ops/total.h"
+
+// Only the loops marked so are vectorised, given -fopenmp-simd -fno-tree-vectorize.
+#define RTK_PRAGMA(text) _Pragma(#text)
+#define RTK_VECTORISE(clauses) RTK_PRAGMA(omp simd clauses)
+
+// A choice made with masks, which a compiler will not turn back into a branch.
+#define RTK_DEFINE_CHOOSE(t, word, bits, value) \\
+    RTK_INLINE rtk_##t rtk_choose_##t(rtk_bool condition, rtk_##t a, rtk_##t b) \\
+    { \\
+        const word mask = 0 - (word)condition; \\
+        return value((bits(a) & mask) | (bits(b) & ~mask)); \\
+    }
+RTK_DEFINE_CHOOSE(bool, rtk_u32, (rtk_u32), (rtk_bool))
+RTK_DEFINE_CHOOSE(i32, rtk_u32, (rtk_u32), (rtk_i32))
+RTK_DEFINE_CHOOSE(u32, rtk_u32, (rtk_u32), (rtk_u32))
+RTK_DEFINE_CHOOSE(fx, rtk_u32, (rtk_u32), (rtk_fx))
+RTK_DEFINE_CHOOSE(f32, rtk_u32, rtk_bits_f32, rtk_unpack_f32)
+RTK_DEFINE_CHOOSE(i64, rtk_u64, (rtk_u64), (rtk_i64))
+RTK_DEFINE_CHOOSE(u64, rtk_u64, (rtk_u64), (rtk_u64))
+RTK_DEFINE_CHOOSE(entity, rtk_u64, (rtk_u64), (rtk_entity))
+RTK_DEFINE_CHOOSE(f64, rtk_u64, rtk_bits_f64, rtk_unpack_f64)
+
+#define RTK_REQUIRE(condition, instruction, kind, value) \\
+    if (__builtin_expect(!(condition), 0)) { \\
+        rtk_part_fault(part, (uint32_t)row, instruction, kind, value); \\
+        failed = 1; \\
+        goto row_end; \\
+    }
+#define RTK_QUEUE(record, instruction, count) \\
+    rtk_u64 *const record = rtk_part_queue(part, (uint32_t)row, instruction, count); \\
+    if (__builtin_expect(record == NULL, 0)) { \\
+        failed = 1; \\
+        goto row_end; \\
+    }
+"""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A C file, and for each plan its function's name and the bytes of scratch that it needs."""
+
+    text: str
+    functions: tuple[tuple[str, int], ...]
+
+
+def emit(plans: Sequence[Plan]) -> Source:
+    """Return an `rtk_code` function for each plan, all of which the core must have verified."""
+    parts, functions = [PREAMBLE], []
+    for number, plan in enumerate(plans):
+        routine, name = Routine(plan), f"rtk_plan_{number}"
+        lanes = LaneBody(routine)
+        loop = _by_blocks(routine, lanes) if lanes.useful else _by_rows(routine)
+        lines = [*routine.prologue.values(), *loop, *routine.epilogue]
+        head = f"void {name}(const rtk_launch *launch, rtk_part *part)"
+        parts.append("\n".join([head, "{", *indented(lines), "}", ""]))
+        functions.append((name, routine.scratch_size))
+    return Source("\n".join(parts), tuple(functions))
+
+
+def _scope(head: str, lines: Sequence[str]) -> list[str]:
+    return [f"{head} {{", *indented(lines), "}"]
+
+
+def _site_of(routine: Routine, row: str, x: str) -> list[str]:
+    """Define `x`, `site_y` and `site_z` as the coordinates of `row`, if the plan needs them."""
+    if not routine.needs_site:
+        return []
+    routine.declare("const rtk_u32", "width", "(rtk_u32)launch->shape[0]")
+    routine.declare("const rtk_u32", "height", "(rtk_u32)launch->shape[1]")
+    return [
+        f"const rtk_i32 {x} = (rtk_i32)((rtk_u32){row} % width);",
+        f"const rtk_i32 site_y = (rtk_i32)((rtk_u32){row} / width % height);",
+        f"const rtk_i32 site_z = (rtk_i32)((rtk_u32){row} / width / height);",
+    ]
+
+
+def _by_rows(routine: Routine) -> list[str]:
+    routine.declare("const uint32_t *const", "rows", "part->rows")
+    body = ["const size_t row = rows ? rows[turn] : turn;"]
+    if routine.plan.order == Order.PARALLEL:
+        # A list of rows is in no order, so lower ones may be left after a failure.
+        routine.declare("size_t", "lowest_failed", "RTK_NONE")
+        body.append("if (row > lowest_failed) continue;")
+        on_failure = "lowest_failed = row;"
+    else:
+        on_failure = "break;"
+    body += [*_site_of(routine, "row", "site_x"), "int failed = 0;", *RowBody(routine).lines]
+    body.append(f"if (failed) {on_failure}")
+    return _scope("for (size_t turn = part->begin, end = part->end; turn < end; turn++)", body)
+
+
+def _by_blocks(routine: Routine, lanes: LaneBody) -> list[str]:
+    """Run blocks of rows as vectors, and then singly the rows that turned out slow."""
+    by_lane = "for (size_t lane = 0; lane < count; lane++)"
+    row = ["const size_t row = first + lane;"]
+    block = ["count = end - first;", *_site_of(routine, "first", "first_x")]
+    if routine.needs_site:
+        block.append("count = rtk_min_u64(count, width - (rtk_u32)first_x);")
+        row.append("const rtk_i32 site_x = first_x + (rtk_i32)lane;")
+    if lanes.has_slow_rows or lanes.buffers:
+        block += ["count = rtk_min_u64(count, RTK_BLOCK_ROWS);", *lanes.buffers]
+
+    if lanes.has_slow_rows:
+        block += ["rtk_bool slow_rows[RTK_BLOCK_ROWS], any_slow = 0;"]
+        block += ["RTK_VECTORISE(reduction(| : any_slow))"]
+        block += _scope(
+            by_lane, [*row, *lanes.lines, "slow_rows[lane] = slow;", "any_slow |= slow;"]
+        )
+    else:
+        block += ["RTK_VECTORISE()", *_scope(by_lane, row + lanes.lines)]
+    if lanes.totals:
+        skip = ["if (slow_rows[lane]) continue;"] if lanes.has_slow_rows else []
+        block += _scope(by_lane, skip + lanes.totals)
+    if lanes.has_slow_rows:
+        again = ["if (!slow_rows[lane]) continue;", *row, "int failed = 0;"]
+        again += [*RowBody(routine).lines, "if (failed) return;"]
+        block += _scope(f"if (any_slow) {by_lane}", again)
+    return _scope(
+        "for (size_t first = part->begin, end = part->end, count; first < end; first += count)",
+        block,
+    )

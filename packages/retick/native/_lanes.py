@@ -1,0 +1,183 @@
+"""A parallel plan without branches, so that a C compiler can run rows as the lanes of a vector.
+
+Both sides of every branch are computed, and assignments choose between them. A row that reaches
+something which has no such form, or would fail, sets `slow` and keeps its fields as they were:
+the frame then runs it again from its start, through the general body.
+"""
+
+from dataclasses import dataclass
+
+from retick.native._body import Body
+from retick.native._routine import Routine, suffix, value_type
+from retick.script._plan import NONE, Domain, Instruction, Opcode, Order, Type, UseKind
+
+# Beyond this, compiling the plan twice costs more than it is likely to gain.
+_MOST_INSTRUCTIONS = 3000
+_MOST_TOTALS = 16
+
+_OPENERS = (Opcode.BLOCK, Opcode.IF, Opcode.LOOP, Opcode.EACH)
+_PLAIN = (Opcode.CONTEXT, Opcode.VARIABLE, Opcode.SET, Opcode.GET)
+
+# These hold a loop, a call, an integer division or a 128-bit product.
+_SCALAR_FAMILIES = ("floordiv_", "mod_", "pow_i", "pow_u", "divide_", "ratio_", "normalize")
+_SCALAR = (*_SCALAR_FAMILIES, "offset_fx", "integers_i64", "integers_u64")
+# Compilers turn these into multiplications when the divisor is a constant.
+_BY_CONSTANT = ("floordiv_i32", "floordiv_u32", "mod_i32", "mod_u32", "mod_fx")
+# Each of these has `rtk_<family>_near_<type>`, which is good where `…_is_near_…` holds.
+_NEAR = ("mod_f32",)
+
+
+def _choice(type: Type, condition: str, a: str, b: str) -> str:
+    return f"rtk_choose_{suffix(type)}({condition}, {a}, {b})"
+
+
+@dataclass
+class _Scope:
+    opener: int
+    guard: str | None = None
+    """What is true for the rows that run here, given that they run in the scope outside."""
+
+
+class LaneBody(Body):
+    """Expects `lane`, the row's place in its block. Check `useful` before using the text."""
+
+    def __init__(self, routine: Routine) -> None:
+        super().__init__(routine)
+        self.has_slow_rows = False
+        self.buffers: list[str] = []
+        """Declarations of arrays by lane."""
+        self.totals: list[str] = []
+        """Statements to run for each lane that is not slow, once the block is done."""
+        self._scopes: list[_Scope] = []
+        self._depths: dict[int, int] = {}
+        self._left = {s.immediates[0] for s in routine.code if s.opcode == Opcode.LEAVE}
+        plan = routine.plan
+        self.useful = (
+            plan.order == Order.PARALLEL
+            and plan.domain != Domain.ONCE
+            and all(use.kind != UseKind.SPACE for use in plan.uses)
+            and len(routine.code) <= _MOST_INSTRUCTIONS
+        )
+        if self.useful:
+            self._translate()
+
+    def _translate(self) -> None:
+        routine = self.routine
+        self.load_fields()
+        self.line("rtk_bool slow = 0;")
+        at = 0
+        while at < len(routine.code) and self.useful:
+            if at in routine.uniform or self._instruction(at, routine.code[at]):
+                at += 1
+            else:
+                self.useful = at not in routine.certain
+                self._slow_if("1")
+                at = self._scope_end(at)
+        for type, place, value in self.field_stores():
+            chosen = _choice(type, "slow", place, value) if self.has_slow_rows else value
+            self.line(f"{place} = {chosen};")
+
+    def _scope_end(self, at: int) -> int:
+        depth = 0
+        for end in range(at, len(self.routine.code)):
+            opcode = self.routine.code[end].opcode
+            if depth == 0 and opcode in (Opcode.END, Opcode.ELSE):
+                return end
+            depth += (opcode in _OPENERS) - (opcode == Opcode.END)
+        return len(self.routine.code)
+
+    def _guards(self, depth: int = 0) -> list[str]:
+        return [scope.guard for scope in self._scopes[depth:] if scope.guard]
+
+    def _slow_if(self, condition: str) -> None:
+        self.has_slow_rows = True
+        self.line(f"slow |= {' & '.join([*self._guards(), condition])};")
+
+    def assign(self, type: Type, target: str, value: str, variable: int | None = None) -> None:
+        # Rows that skip a variable's declaration never read it, so outer guards do not matter.
+        guards = self._guards(0 if variable is None else self._depths[variable])
+        chosen = _choice(type, " & ".join(guards), value, target) if guards else value
+        self.line(f"{target} = {chosen};")
+
+    def checked(self, at: int, index: str, length: int) -> str:
+        self._slow_if(f"((rtk_u32){index} >= {length:d}u)")
+        return f"(rtk_i32)rtk_min_u32((rtk_u32){index}, {length - 1:d}u)"
+
+    def _instruction(self, at: int, step: Instruction) -> bool:
+        """Emit an instruction, or return False if it has no form without branches."""
+        routine = self.routine
+        match step.opcode:
+            case Opcode.OP:
+                return self._operation(at, step)
+            case Opcode.SELECT:
+                self.define(at, _choice(step.type, *map(routine.value, step.operands)))
+            case Opcode.READ | Opcode.WRITE:
+                use = step.immediates[0]
+                is_own = routine.plan.uses[use].kind == UseKind.OWN
+                if is_own and step.immediates[:2] not in routine.fields:
+                    return False
+                self.data(at, step)
+            case Opcode.BLOCK:
+                self._scopes.append(_Scope(at))
+                if at in self._left:
+                    self.line(f"rtk_bool in{at} = 1;")
+            case Opcode.IF:
+                self.line(f"const rtk_bool in{at} = {routine.value(step.operands[0])};")
+                self._scopes.append(_Scope(at, f"in{at}"))
+            case Opcode.ELSE:
+                self._scopes[-1].guard = f"(in{self._scopes[-1].opener} ^ 1)"
+            case Opcode.END:
+                self._scopes.pop()
+            case Opcode.LEAVE:
+                self._leave(step.immediates[0], step.operands[0])
+            case Opcode.CHECK:
+                self._slow_if(f"({routine.value(step.operands[0])} ^ 1)")
+            case Opcode.TOTAL if len(self.totals) < _MOST_TOTALS:
+                self._total(at, step)
+            case plain if plain in _PLAIN:
+                self._depths[at] = len(self._scopes)
+                self.data(at, step)
+            case _:
+                return False
+        return True
+
+    def _operation(self, at: int, step: Instruction) -> bool:
+        routine = self.routine
+        name = routine.operation(step)
+        if name in _NEAR:
+            family, _, type = name.rpartition("_")
+            values = ", ".join(map(routine.value, step.operands))
+            self._slow_if(f"(rtk_{family}_is_near_{type}({values}) ^ 1)")
+            self.define(at, f"rtk_{family}_near_{type}({values})")
+            return True
+        by_constant = name in _BY_CONSTANT and routine.constant(step.operands[1]) is not None
+        if name.startswith(_SCALAR) and not by_constant:
+            return False
+        self.data(at, step)
+        return True
+
+    def _leave(self, block: int, condition: int) -> None:
+        depth = [scope.opener for scope in self._scopes].index(block)
+        leaves = [
+            *self._guards(depth + 1),
+            "1" if condition == NONE else self.routine.value(condition),
+        ]
+        self.line(f"in{block} &= ({' & '.join(leaves)}) ^ 1;")
+        self._scopes[depth].guard = f"in{block}"
+
+    def _total(self, at: int, step: Instruction) -> None:
+        def kept(type: str, name: str, value: str) -> str:
+            self.buffers.append(f"{type} {name}{at}[RTK_BLOCK_ROWS];")
+            self.line(f"{name}{at}[lane] = {value};")
+            return f"{name}{at}[lane]"
+
+        routine = self.routine
+        index = self.index(at, step.operands[0], step.immediates[2])
+        index = index if index.isdigit() else kept("rtk_i32", "keys", index)
+        term = routine.uniform.get(step.operands[1]) or kept(
+            value_type(routine.element_type(step)), "terms", routine.value(step.operands[1])
+        )
+        statement = routine.total(step, index, term)
+        if guards := self._guards():
+            statement = f"if ({kept('rtk_bool', 'counts', ' & '.join(guards))}) {statement}"
+        self.totals.append(statement)

@@ -32,7 +32,7 @@ typedef struct rtk_cursor {
 } rtk_cursor;
 
 /// The data behind one of a plan's uses. Element `i` of row `r` is item r * length + i of a column.
-/// Columns are aligned to 64 bytes and can be read and written up to a multiple of 128 bytes.
+/// Columns are aligned to 64 bytes and can be read and written up to a multiple of 256 bytes.
 typedef struct rtk_binding {
     /// By column; for a lookup, by table * column_count + column. Only those that the plan reads or
     /// writes are valid. In a parallel plan, none that is written is also seen through another use.

@@ -6,8 +6,8 @@
 
 typedef struct rtk_interp rtk_interp;
 
-/// Translates `plan`, which must outlive the result, for one instruction-set path. Returns null
-/// when memory runs out.
+/// Translates `plan`, which must outlive the result, for an available instruction-set path (not
+/// RTK_ISA_AUTO). Returns null when memory runs out.
 rtk_interp *rtk_interp_create(rtk_heap *heap, const rtk_plan *plan, rtk_isa isa);
 /// Accepts null.
 void rtk_interp_destroy(const rtk_heap *heap, rtk_interp *interp);

@@ -6,8 +6,23 @@
 #include "core/schema.h"
 #include "ops/launch.h"
 
-typedef enum rtk_domain { RTK_DOMAIN_ONCE, RTK_DOMAIN_ENTITIES, RTK_DOMAIN_SITES } rtk_domain;
-typedef enum rtk_order { RTK_ORDER_PARALLEL, RTK_ORDER_ROWS, RTK_ORDER_RANDOM } rtk_order;
+#define RTK_PLAN_MAX_BYTES (64u << 20)
+#define RTK_PLAN_MAX_USES 256u
+#define RTK_PLAN_MAX_INSTRUCTIONS 262144u
+#define RTK_PLAN_MAX_DEPTH 256u
+#define RTK_PLAN_MAX_ELEMENTS 16777216u
+#define RTK_PLAN_MAX_TRACED 32u
+
+typedef enum rtk_domain {
+    RTK_DOMAIN_ONCE,
+    RTK_DOMAIN_ENTITIES,
+    RTK_DOMAIN_SITES
+} rtk_domain;
+typedef enum rtk_order {
+    RTK_ORDER_PARALLEL,
+    RTK_ORDER_ROWS,
+    RTK_ORDER_RANDOM
+} rtk_order;
 
 typedef enum rtk_use_kind {
     RTK_USE_OWN,
@@ -72,13 +87,25 @@ typedef enum rtk_context {
     RTK_CONTEXT_SITE_Z
 } rtk_context;
 
-typedef enum rtk_total_mode { RTK_TOTAL_ADD, RTK_TOTAL_MIN, RTK_TOTAL_MAX } rtk_total_mode;
+typedef enum rtk_total_mode {
+    RTK_TOTAL_ADD,
+    RTK_TOTAL_MIN,
+    RTK_TOTAL_MAX
+} rtk_total_mode;
 
 /// An instruction's type is an rtk_scalar, or one of these.
-enum { RTK_VOID = 0, RTK_ROW = 10 };
+enum {
+    RTK_VOID = 0,
+    RTK_ROW = 10
+};
 
-/// How a plan touches a column through a use. A total sets RTK_TOUCH_TOTAL << its mode.
-enum { RTK_TOUCH_READ = 1, RTK_TOUCH_WRITE = 2, RTK_TOUCH_TOTAL = 4 };
+/// How a plan touches a column through a use. A total sets RTK_TOUCH_TOTAL << its mode, and an
+/// effect sets nothing.
+enum {
+    RTK_TOUCH_READ = 1,
+    RTK_TOUCH_WRITE = 2,
+    RTK_TOUCH_TOTAL = 4
+};
 
 typedef struct rtk_use {
     rtk_use_kind kind;
@@ -94,7 +121,9 @@ typedef struct rtk_instruction {
     uint32_t immediate_count;
     const uint32_t *operands;
     uint32_t operand_count;
-    uint32_t link;    ///< OP: its place in ops/table.h
+    /// OP: its place in ops/table.h. A scope's opener, or an ELSE: the ELSE or END that closes it.
+    /// END: the BLOCK, LOOP, EACH or IF that it belongs to.
+    uint32_t link;
     const char *file; ///< never null
     uint32_t line;
 } rtk_instruction;
@@ -109,6 +138,8 @@ typedef struct rtk_plan {
     rtk_instruction *instructions;
     uint32_t instruction_count;
     size_t code_size; ///< how many bytes of the encoding come before the source locations
+    uint32_t *words;  ///< holds the immediates and operands
+    char *text;       ///< holds the strings and the files' names
 } rtk_plan;
 
 /// Decodes and verifies `size` bytes, which it does not keep. Returns RTK_ERR_MALFORMED_INPUT or

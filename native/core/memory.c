@@ -77,11 +77,8 @@ size_t rtk_grown(size_t capacity, size_t needed)
     return grown > needed ? grown : needed;
 }
 
-bool rtk_buffer_reserve(rtk_heap *heap, rtk_buffer *buffer, size_t count, size_t item_size)
+bool rtk_buffer_grow(rtk_heap *heap, rtk_buffer *buffer, size_t count, size_t item_size)
 {
-    if (count <= buffer->capacity / item_size) {
-        return true;
-    }
     size_t items = rtk_grown(buffer->capacity / item_size, count);
     void *data = rtk_allocate(heap, items, item_size);
     if (data == NULL) {
@@ -95,8 +92,48 @@ bool rtk_buffer_reserve(rtk_heap *heap, rtk_buffer *buffer, size_t count, size_t
     return true;
 }
 
+void rtk_buffer_scramble(rtk_buffer *buffer)
+{
+    if (buffer->capacity > 0) {
+        memset(buffer->data, 0xFF, buffer->capacity);
+    }
+}
+
 void rtk_buffer_release(const rtk_heap *heap, rtk_buffer *buffer)
 {
     rtk_release(heap, buffer->data);
     *buffer = (rtk_buffer){0};
+}
+
+// With a constant size each memcpy is one move.
+#define FOR_EACH_SIZE(size, count, copy)                                                           \
+    do {                                                                                           \
+        if ((size) == 4) {                                                                         \
+            for (size_t i = 0; i < (count); i++) {                                                 \
+                copy(4);                                                                           \
+            }                                                                                      \
+        } else if ((size) == 8) {                                                                  \
+            for (size_t i = 0; i < (count); i++) {                                                 \
+                copy(8);                                                                           \
+            }                                                                                      \
+        } else {                                                                                   \
+            for (size_t i = 0; i < (count); i++) {                                                 \
+                copy(size);                                                                        \
+            }                                                                                      \
+        }                                                                                          \
+    } while (0)
+
+void rtk_copy_strided(void *to, size_t to_stride, const void *from, size_t from_stride, size_t size,
+                      size_t count)
+{
+#define COPY(n) memcpy((char *)to + i * to_stride, (const char *)from + i * from_stride, n)
+    FOR_EACH_SIZE(size, count, COPY);
+#undef COPY
+}
+
+void rtk_gather(void *to, const void *from, const uint32_t *rows, size_t size, size_t count)
+{
+#define COPY(n) memcpy((char *)to + i * (n), (const char *)from + (size_t)rows[i] * (n), n)
+    FOR_EACH_SIZE(size, count, COPY);
+#undef COPY
 }

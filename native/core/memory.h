@@ -26,9 +26,24 @@ typedef struct rtk_buffer {
     size_t capacity;
 } rtk_buffer;
 
+bool rtk_buffer_grow(rtk_heap *heap, rtk_buffer *buffer, size_t count, size_t item_size);
+
 /// Makes room for `count` items, with some to spare. On failure the buffer is as it was.
-bool rtk_buffer_reserve(rtk_heap *heap, rtk_buffer *buffer, size_t count, size_t item_size);
+static inline bool rtk_buffer_reserve(rtk_heap *heap, rtk_buffer *buffer, size_t count,
+                                      size_t item_size)
+{
+    return count <= buffer->capacity / item_size || rtk_buffer_grow(heap, buffer, count, item_size);
+}
+
+/// Fills it with junk.
+void rtk_buffer_scramble(rtk_buffer *buffer);
 void rtk_buffer_release(const rtk_heap *heap, rtk_buffer *buffer);
+
+/// Copies `count` items of `size` bytes, which need no alignment.
+void rtk_copy_strided(void *to, size_t to_stride, const void *from, size_t from_stride, size_t size,
+                      size_t count);
+/// Sets item i of `to` to item rows[i] of `from`.
+void rtk_gather(void *to, const void *from, const uint32_t *rows, size_t size, size_t count);
 
 /// The capacity to grow to from `capacity` when `needed` does not fit.
 size_t rtk_grown(size_t capacity, size_t needed);

@@ -17,7 +17,11 @@ typedef struct rtk_location {
     uint32_t row;
 } rtk_location;
 
-typedef enum rtk_each { RTK_EACH_ALL, RTK_EACH_WITHIN, RTK_EACH_NEAREST } rtk_each;
+typedef enum rtk_each {
+    RTK_EACH_ALL,
+    RTK_EACH_WITHIN,
+    RTK_EACH_NEAREST
+} rtk_each;
 
 /// One entity's place in an EACH loop. The core fills `rows` a batch at a time.
 typedef struct rtk_cursor {

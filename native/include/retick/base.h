@@ -51,7 +51,11 @@ typedef struct rtk_allocator {
     void *user;
 } rtk_allocator;
 
-typedef enum rtk_level { RTK_LEVEL_INFO, RTK_LEVEL_WARN, RTK_LEVEL_ERROR } rtk_level;
+typedef enum rtk_level {
+    RTK_LEVEL_INFO,
+    RTK_LEVEL_WARN,
+    RTK_LEVEL_ERROR
+} rtk_level;
 
 typedef enum rtk_scalar {
     RTK_BOOL = 1, ///< one byte, 0 or 1

@@ -9,7 +9,10 @@ extern "C" {
 #endif
 
 /// What a `real` is.
-typedef enum rtk_math { RTK_MATH_FPX16_16, RTK_MATH_FP32_PINNED } rtk_math;
+typedef enum rtk_math {
+    RTK_MATH_FPX16_16,
+    RTK_MATH_FP32_PINNED
+} rtk_math;
 
 typedef struct rtk_engine_def {
     uint32_t size;

@@ -20,7 +20,13 @@ typedef uint32_t rtk_type;
 /// The built-in component "Position2D". Its one field, "position", is two reals.
 #define RTK_POSITION_2D 0
 
-typedef enum rtk_kind { RTK_COMPONENT = 1, RTK_RESOURCE, RTK_INPUT, RTK_EVENT, RTK_GRID } rtk_kind;
+typedef enum rtk_kind {
+    RTK_COMPONENT = 1,
+    RTK_RESOURCE,
+    RTK_INPUT,
+    RTK_EVENT,
+    RTK_GRID
+} rtk_kind;
 
 /// A field holds `length` elements of `width` scalars each, and is stored as `width` columns.
 typedef struct rtk_field_def {
@@ -50,7 +56,11 @@ RTK_API uint32_t rtk_type_count(const rtk_engine *engine);
 RTK_API rtk_status rtk_type_truncate(rtk_engine *engine, uint32_t count);
 
 /// What a coordinate outside a grid means.
-typedef enum rtk_edges { RTK_EDGES_ERROR, RTK_EDGES_WRAP, RTK_EDGES_CLAMP } rtk_edges;
+typedef enum rtk_edges {
+    RTK_EDGES_ERROR,
+    RTK_EDGES_WRAP,
+    RTK_EDGES_CLAMP
+} rtk_edges;
 
 /// Gives a type of kind RTK_GRID its sites. Site (x, y, z) is row (z * height + y) * width + x.
 RTK_API rtk_status rtk_grid_add(rtk_engine *engine, rtk_type type, const uint32_t *shape,

@@ -1,0 +1,216 @@
+// An engine's insides, and how its parts refuse a call and log an event.
+#ifndef RTK_CORE_ENGINE_H
+#define RTK_CORE_ENGINE_H
+
+#include <inttypes.h>
+#include <stdatomic.h>
+
+#include "core/space.h"
+#include "core/table.h"
+#include "retick/retick.h"
+
+#define RTK_MESSAGE_SIZE 1024
+#define RTK_COUNT(array) (sizeof(array) / sizeof(array)[0])
+
+#define RTK_TRY(call)                                                                              \
+    do {                                                                                           \
+        rtk_status tried = (call);                                                                 \
+        if (tried != RTK_OK) {                                                                     \
+            return tried;                                                                          \
+        }                                                                                          \
+    } while (0)
+
+typedef char rtk_name[RTK_MAX_NAME + 1];
+
+typedef struct rtk_system {
+    rtk_name name;
+    uint64_t name_hash;
+    rtk_name *after;
+    uint32_t after_count;
+    uint32_t every;
+    double budget_ms;
+    uint32_t position; ///< in the schedule
+    uint64_t digest;   ///< of its plan or access
+
+    rtk_status (*callback)(void *user, rtk_engine *engine);
+    void *user;
+    rtk_type_set reads, writes; ///< a plan's `reads` holds every type that it names
+
+    rtk_plan *plan;
+    rtk_device *device;
+    rtk_kernel *kernel;
+    rtk_type_set required, excluded;
+    rtk_binding *bindings;
+    uint32_t *total_offsets;
+    size_t total_words;
+} rtk_system;
+
+/// A component's neighbour index, with the columns that systems read in its order.
+typedef struct rtk_index {
+    bool declared;
+    uint32_t field;
+    rtk_space space;
+    uint64_t version; ///< the sum of the versions of the columns that it was built from
+    rtk_buffer columns;
+} rtk_index;
+
+/// The events that the running system may see, sorted by target and then by row.
+typedef struct rtk_inbox {
+    rtk_buffer memory;
+    const uint64_t *targets;
+    const uint32_t *rows;
+    uint32_t first, count; ///< they are these rows of their table
+    uint32_t broadcasts;
+} rtk_inbox;
+
+/// What the world keeps for one type.
+typedef struct rtk_store {
+    rtk_table *table;   ///< state: its rows, unless it is a component
+    rtk_table *history; ///< of an event or a resource
+    rtk_table *current; ///< of an input: the row that a plain parameter reads
+    bool current_is_initial;
+    bool history_overflowed;
+    uint32_t measure_every;
+    uint32_t kept_ticks; ///< of an event: the longest `every` among its readers
+    rtk_index index;
+    rtk_inbox inbox;
+} rtk_store;
+
+typedef struct rtk_world {
+    uint64_t tick, seed;
+    bool stopped;
+    rtk_buffer slots; ///< rtk_location by slot; it follows from the tables
+    uint32_t slot_count;
+    rtk_table *free_list; ///< the ids to issue next, the last row first
+    rtk_buffer tables;    ///< the component tables, by number
+    rtk_buffer sorted;    ///< the same in order of their types' names
+    uint32_t table_count;
+    rtk_store stores[RTK_MAX_TYPES];
+} rtk_world;
+
+/// Working memory that carries nothing from one use to the next.
+typedef enum rtk_scratch {
+    RTK_SCRATCH_STAGING,
+    RTK_SCRATCH_POINTERS,
+    RTK_SCRATCH_HAS,
+    RTK_SCRATCH_SOURCES,
+    RTK_SCRATCH_ORDER,
+    RTK_SCRATCH_TOTALS,
+    RTK_SCRATCH_EFFECTS,
+    RTK_SCRATCH_EFFECT_STARTS,
+    RTK_SCRATCH_SORT,
+    RTK_SCRATCH_COUNT
+} rtk_scratch;
+
+typedef struct rtk_run {
+    bool active;
+    rtk_run_def def;
+    rtk_run_info info;
+    uint64_t start_ns;
+} rtk_run;
+
+typedef struct rtk_presentation {
+    rtk_type type;
+    uint32_t field;
+    rtk_buffer records; ///< by slot
+    uint32_t record_count;
+    uint64_t epoch; ///< records of any other are void
+    uint32_t alpha; ///< a packed real
+} rtk_presentation;
+
+typedef enum rtk_phase {
+    RTK_PHASE_IDLE,
+    RTK_PHASE_SYSTEM,
+    RTK_PHASE_BETWEEN_TICKS, ///< in an observer of ticks
+    RTK_PHASE_NOTIFYING      ///< in any other observer
+} rtk_phase;
+
+struct rtk_engine {
+    rtk_engine_def def; ///< with `threads` and `isa` resolved
+    rtk_heap heap;
+    rtk_pool *pool;
+    rtk_device *cpu;
+    rtk_device *device; ///< runs the parallel plans; it may be `cpu`
+
+    rtk_schema schema;
+    rtk_system *systems[RTK_MAX_SYSTEMS];  ///< in order of registration
+    rtk_system *schedule[RTK_MAX_SYSTEMS]; ///< valid once sealed
+    uint32_t system_count;
+    bool sealed;
+    uint64_t digest; ///< valid once sealed
+
+    rtk_world world;
+    rtk_buffer scratch[RTK_SCRATCH_COUNT];
+    rtk_buffer marks; ///< a bit per slot, all clear between commands
+    size_t effect_words, effect_count;
+
+    rtk_phase phase;
+    const rtk_system *running;
+    bool failed, shut_down;
+    rtk_failure failure;
+    atomic_bool interrupted;
+    uint64_t churn;
+    uint32_t fill_warnings; ///< a bit for each level that this tick has logged
+
+    rtk_run run;
+    rtk_presentation presentation;
+    rtk_buffer observers;
+    uint32_t observer_count;
+    char message[RTK_MESSAGE_SIZE];
+};
+
+/// What a call is about to do, which decides the states that refuse it.
+typedef enum rtk_intent {
+    RTK_READS,
+    RTK_CHANGES,   ///< not in a tick, nor when failed
+    RTK_REGISTERS, ///< the same, and not when sealed
+    RTK_DRIVES,    ///< not in any callback, nor when failed
+    RTK_RECOVERS   ///< not in any callback
+} rtk_intent;
+
+/// `action` completes "cannot …". Accepts a null engine, and refuses it.
+rtk_status rtk_admit(rtk_engine *engine, rtk_intent intent, const char *action);
+
+/// Sets the engine's message and returns `status`.
+rtk_status rtk_fail(rtk_engine *engine, rtk_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+#define rtk_refuse(engine, ...) rtk_fail(engine, RTK_ERR_INVALID_ARGUMENT, __VA_ARGS__)
+/// `what` completes "no memory for …".
+rtk_status rtk_no_memory(rtk_engine *engine, const char *what);
+
+/// Refuses a null def, and one whose leading size field is not `size`.
+rtk_status rtk_check_def(rtk_engine *engine, const void *def, size_t size, const char *type_name);
+
+/// Makes room in a scratch buffer, keeping its contents. Returns null when memory runs out.
+static inline void *rtk_scratch_reserve(rtk_engine *engine, rtk_scratch which, size_t count,
+                                        size_t item_size)
+{
+    rtk_buffer *buffer = &engine->scratch[which];
+    return rtk_buffer_reserve(&engine->heap, buffer, count > 0 ? count : 1, item_size)
+               ? buffer->data
+               : NULL;
+}
+
+void rtk_log(const rtk_engine *engine, rtk_level level, const char *subsystem, const char *name,
+             const char *message, const rtk_log_field *fields, size_t field_count);
+
+#define RTK_LOG(engine, level, subsystem, name, message, ...)                                      \
+    rtk_log(engine, level, subsystem, name, message, (const rtk_log_field[]){__VA_ARGS__},         \
+            RTK_COUNT(((const rtk_log_field[]){__VA_ARGS__})))
+
+/// Logs the engine's message as a warning, and gives RTK_ERR_INVALID_ARGUMENT.
+#define RTK_REFUSED(engine, subsystem, name, ...)                                                  \
+    (RTK_LOG(engine, RTK_LEVEL_WARN, subsystem, name, (engine)->message, __VA_ARGS__),             \
+     RTK_ERR_INVALID_ARGUMENT)
+
+static inline rtk_log_field rtk_text(const char *name, const char *text)
+{
+    return (rtk_log_field){.name = name, .text = text};
+}
+
+static inline rtk_log_field rtk_number(const char *name, uint64_t value)
+{
+    return (rtk_log_field){.name = name, .scalar = RTK_U64, .bits = value};
+}
+
+#endif

@@ -1,0 +1,18 @@
+// What a host may look back on: the events of the latest step, and measurements. None is state.
+#ifndef RTK_CORE_HISTORY_H
+#define RTK_CORE_HISTORY_H
+
+#include "core/engine.h"
+
+void rtk_history_forget_events(rtk_engine *engine);
+/// Adds an event of the running tick, from packed words.
+bool rtk_history_add_event(rtk_engine *engine, rtk_type type, rtk_entity target,
+                           const uint64_t *words);
+/// Makes room for the measurements due after the running tick.
+bool rtk_history_reserve_measurements(rtk_engine *engine);
+/// Takes those measurements, once the tick count has risen.
+void rtk_history_measure(rtk_engine *engine);
+/// Drops what a restore has undone.
+void rtk_history_rewind(rtk_engine *engine);
+
+#endif

@@ -1,0 +1,107 @@
+// How the engine refuses a call and logs an event.
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "core/engine.h"
+
+const char *rtk_status_name(rtk_status status)
+{
+    switch (status) {
+    case RTK_OK:
+        return "ok";
+    case RTK_ERR_INVALID_ARGUMENT:
+        return "invalid_argument";
+    case RTK_ERR_MALFORMED_INPUT:
+        return "malformed_input";
+    case RTK_ERR_BUDGET_EXHAUSTED:
+        return "budget_exhausted";
+    case RTK_ERR_IO:
+        return "io_error";
+    case RTK_ERR_OUT_OF_MEMORY:
+        return "out_of_memory";
+    case RTK_ERR_SYSTEM_FAILED:
+        return "system_failed";
+    default:
+        return "unknown";
+    }
+}
+
+const char *rtk_engine_error(const rtk_engine *engine)
+{
+    return engine == NULL ? "the engine is null; pass one from rtk_engine_create()"
+                          : engine->message;
+}
+
+rtk_status rtk_fail(rtk_engine *engine, rtk_status status, const char *format, ...)
+{
+    // An argument may be the previous message.
+    char message[RTK_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    snprintf(engine->message, sizeof engine->message, "%s", message);
+    return status;
+}
+
+rtk_status rtk_no_memory(rtk_engine *engine, const char *what)
+{
+    return rtk_fail(engine, RTK_ERR_OUT_OF_MEMORY,
+                    "no memory for %s; free some, or make the world smaller", what);
+}
+
+rtk_status rtk_check_def(rtk_engine *engine, const void *def, size_t size, const char *type_name)
+{
+    if (def == NULL || *(const uint32_t *)def != size) {
+        return rtk_refuse(engine, "the %s is null or has the wrong size; start from %s_default()",
+                          type_name, type_name);
+    }
+    return RTK_OK;
+}
+
+rtk_status rtk_admit(rtk_engine *engine, rtk_intent intent, const char *action)
+{
+    if (engine == NULL) {
+        return RTK_ERR_INVALID_ARGUMENT;
+    }
+    if (engine->shut_down) {
+        return rtk_refuse(engine, "cannot %s: the engine is shut down; create a new one", action);
+    }
+    if (intent == RTK_READS) {
+        return RTK_OK;
+    }
+    if (engine->phase == RTK_PHASE_SYSTEM) {
+        return rtk_refuse(engine, "cannot %s from inside system '%s'; do it between ticks", action,
+                          engine->running->name);
+    }
+    if (engine->phase != RTK_PHASE_IDLE &&
+        (intent != RTK_CHANGES || engine->phase != RTK_PHASE_BETWEEN_TICKS)) {
+        return rtk_refuse(engine, "cannot %s from inside an observer; do it once the call returns",
+                          action);
+    }
+    if (engine->failed && intent != RTK_RECOVERS) {
+        return rtk_refuse(engine,
+                          "cannot %s: tick %" PRIu64 " failed part of the way through; restore a "
+                          "snapshot or create a new engine",
+                          action, engine->failure.tick);
+    }
+    if (engine->sealed && intent == RTK_REGISTERS) {
+        return rtk_refuse(engine,
+                          "cannot %s: the first tick or snapshot has sealed the program, and its "
+                          "schedule would be stale; register everything before that",
+                          action);
+    }
+    return RTK_OK;
+}
+
+void rtk_log(const rtk_engine *engine, rtk_level level, const char *subsystem, const char *name,
+             const char *message, const rtk_log_field *fields, size_t field_count)
+{
+    if (engine->def.log.write != NULL) {
+        rtk_log_event event = {level, subsystem, name, message, fields, field_count};
+        // The sink is host code, which may leave the floating-point mode changed.
+        uint64_t floats = rtk_floats_pin();
+        engine->def.log.write(engine->def.log.user, &event);
+        rtk_floats_restore(floats);
+    }
+}

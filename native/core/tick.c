@@ -1,0 +1,133 @@
+#include "core/tick.h"
+
+#include "core/commands.h"
+#include "core/dispatch.h"
+#include "core/entities.h"
+#include "core/events.h"
+#include "core/history.h"
+#include "core/platform.h"
+#include "core/present.h"
+
+rtk_step_def rtk_step_def_default(void)
+{
+    return (rtk_step_def){.size = sizeof(rtk_step_def), .ticks = 1};
+}
+
+void rtk_engine_interrupt(rtk_engine *engine)
+{
+    if (engine != NULL) {
+        atomic_store(&engine->interrupted, true);
+    }
+}
+
+static rtk_status run_schedule(rtk_engine *engine)
+{
+    engine->churn = 0;
+    engine->fill_warnings = 0;
+    rtk_events_expire(engine);
+    rtk_status status = RTK_OK;
+    engine->phase = RTK_PHASE_SYSTEM;
+    for (uint32_t i = 0; i < engine->system_count && status == RTK_OK; i++) {
+        engine->running = engine->schedule[i];
+        if (engine->running->every == 1 || engine->world.tick % engine->running->every == 0) {
+            status = rtk_dispatch(engine);
+        }
+    }
+    engine->phase = RTK_PHASE_IDLE;
+    return status;
+}
+
+static void refresh_views(rtk_engine *engine)
+{
+    rtk_table *table;
+    for (uint32_t at = 0; (table = rtk_next_state_table(engine, &at)) != NULL;) {
+        rtk_table_refresh_views(table);
+    }
+}
+
+static rtk_status notify(rtk_engine *engine)
+{
+    rtk_status status = RTK_OK;
+    engine->phase = RTK_PHASE_BETWEEN_TICKS;
+    for (uint32_t i = 0; i < engine->observer_count && status == RTK_OK; i++) {
+        const rtk_observer *observer = (rtk_observer *)engine->observers.data + i;
+        if (observer->tick != NULL) {
+            status = observer->tick(observer->user, engine);
+            rtk_floats_pin();
+        }
+    }
+    engine->phase = RTK_PHASE_IDLE;
+    return status == RTK_OK ? RTK_OK
+                            : rtk_fail(engine, status, "an observer ended the run with %s",
+                                       rtk_status_name(status));
+}
+
+static rtk_status run_tick(rtk_engine *engine, const rtk_step_def *def, bool presents,
+                           uint64_t *ran)
+{
+    if (!rtk_history_reserve_measurements(engine)) {
+        return rtk_no_memory(engine, "the measurements");
+    }
+    for (uint32_t i = 0; i < def->input_count; i++) {
+        RTK_TRY(rtk_world_submit(engine, &def->inputs[i]));
+    }
+    RTK_TRY(run_schedule(engine));
+    rtk_inputs_expire(engine);
+    engine->world.tick++;
+    engine->run.info.ticks += engine->run.active;
+    ++*ran;
+    rtk_history_measure(engine);
+    if (!engine->device->shares_memory) {
+        refresh_views(engine);
+    }
+    rtk_present_tick(engine, presents);
+    return engine->observer_count > 0 ? notify(engine) : RTK_OK;
+}
+
+static bool must_end(rtk_engine *engine)
+{
+    rtk_run *run = &engine->run;
+    bool interrupted = atomic_load_explicit(&engine->interrupted, memory_order_relaxed) &&
+                       atomic_exchange(&engine->interrupted, false);
+    if (!run->active) {
+        return interrupted || engine->world.stopped;
+    }
+    run->info.finished = run->info.finished || interrupted || engine->world.stopped ||
+                         (run->def.max_ticks != 0 && run->info.ticks >= run->def.max_ticks);
+    return run->info.finished;
+}
+
+rtk_status rtk_run_ticks(rtk_engine *engine, const rtk_step_def *def, bool presents, uint64_t *ran)
+{
+    *ran = 0;
+    if (!def->continues) {
+        rtk_history_forget_events(engine);
+    }
+    uint64_t start = def->time_limit_ns != 0 && def->ticks > 1 ? rtk_now_ns() : 0;
+    uint64_t floats = rtk_floats_pin();
+    rtk_status status = RTK_OK;
+    while (status == RTK_OK && !must_end(engine) && *ran < def->ticks) {
+        if (*ran > 0 && def->time_limit_ns != 0 && rtk_now_ns() - start >= def->time_limit_ns) {
+            break;
+        }
+        status = run_tick(engine, def, presents, ran);
+    }
+    rtk_floats_restore(floats);
+    if (status != RTK_OK && engine->run.active) {
+        engine->run.info.status = status;
+        engine->run.info.finished = true;
+    }
+    return status;
+}
+
+rtk_status rtk_engine_step(rtk_engine *engine, const rtk_step_def *def, uint64_t *ran)
+{
+    uint64_t unwanted;
+    ran = ran == NULL ? &unwanted : ran;
+    *ran = 0;
+    RTK_TRY(rtk_admit(engine, RTK_DRIVES, "step"));
+    RTK_TRY(rtk_check_def(engine, def, sizeof *def, "rtk_step_def"));
+    RTK_TRY(rtk_commands_prepare_feeds(engine, def->inputs, def->input_count));
+    RTK_TRY(rtk_program_seal(engine));
+    return rtk_run_ticks(engine, def, false, ran);
+}

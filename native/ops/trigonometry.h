@@ -40,7 +40,7 @@ RTK_INLINE rtk_u64 rtk_turns(rtk_u32 size)
 }
 
 /// Reduces |a|. The rest is NaN if `a` is not finite.
-RTK_INLINE rtk_angle rtk_reduce(rtk_f32 a)
+RTK_INLINE rtk_angle rtk_reduce_angle(rtk_f32 a)
 {
     rtk_f32 size = rtk_abs_f32(a);
     rtk_u64 turns = rtk_turns(rtk_bits_f32(size));
@@ -83,19 +83,19 @@ RTK_INLINE rtk_pair rtk_sine(rtk_pair rest, rtk_u32 quadrant)
 
 RTK_INLINE rtk_f32 rtk_sin_f32(rtk_f32 a)
 {
-    rtk_angle angle = rtk_reduce(a);
+    rtk_angle angle = rtk_reduce_angle(a);
     return rtk_flip_sign(rtk_sine(angle.rest, angle.quadrant).high, rtk_bits_f32(a));
 }
 
 RTK_INLINE rtk_f32 rtk_cos_f32(rtk_f32 a)
 {
-    rtk_angle angle = rtk_reduce(a);
+    rtk_angle angle = rtk_reduce_angle(a);
     return rtk_sine(angle.rest, angle.quadrant + 1).high;
 }
 
 RTK_INLINE rtk_f32 rtk_tan_f32(rtk_f32 a)
 {
-    rtk_angle angle = rtk_reduce(a);
+    rtk_angle angle = rtk_reduce_angle(a);
     rtk_pair ratio = rtk_pair_divide(rtk_sine(angle.rest, angle.quadrant),
                                      rtk_sine(angle.rest, angle.quadrant + 1));
     return rtk_flip_sign(ratio.high + ratio.low, rtk_bits_f32(a));

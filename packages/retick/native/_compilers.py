@@ -6,6 +6,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,8 @@ _FLAGS = (
     # gcc 12 fuses neighbouring adds and subtracts when it vectorises freely, whatever it is told.
     # The loops that the emitter marks hold no such pattern.
     "-fno-tree-vectorize",
+    # The process already has memset and memcpy, and zig would spend seconds building a runtime.
+    *(["-nostdlib"] if sys.platform == "linux" else []),
 )
 _VECTORS = "-fopenmp-simd"
 # Safest first. -mno-fma leads, since clang would take it to cancel AVX-512.

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from retick.native._body import RowBody
 from retick.native._lanes import LaneBody
 from retick.native._routine import Routine, indented
-from retick.script._plan import Order, Plan
+from retick.script._plan import Domain, Order, Plan, UseKind
+
+_ROWS_AHEAD = 4
 
 PREAMBLE = """\
 #include "ops/launch.h"
@@ -88,9 +90,20 @@ def _site_of(routine: Routine, row: str, x: str) -> list[str]:
     ]
 
 
+def _prefetch(routine: Routine) -> list[str]:
+    """Listed rows are scattered, and a long body hides the next ones from the processor."""
+    uses_space = any(use.kind == UseKind.SPACE for use in routine.plan.uses)
+    if routine.plan.order != (Order.PARALLEL if uses_space else Order.RANDOM):
+        return []
+    columns = [routine.column(*key, type) for key, type in routine.fields.items()]
+    columns += [routine.entities()] if routine.plan.domain == Domain.ENTITY else []
+    lines = [f"__builtin_prefetch({column} + rows[turn + {_ROWS_AHEAD}]);" for column in columns]
+    return _scope(f"if (rows && turn + {_ROWS_AHEAD} < end)", lines)
+
+
 def _by_rows(routine: Routine) -> list[str]:
     routine.declare("const uint32_t *const", "rows", "part->rows")
-    body = ["const size_t row = rows ? rows[turn] : turn;"]
+    body = [*_prefetch(routine), "const size_t row = rows ? rows[turn] : turn;"]
     if routine.plan.order == Order.PARALLEL:
         # A list of rows is in no order, so lower ones may be left after a failure.
         routine.declare("size_t", "lowest_failed", "RTK_NONE")

@@ -204,10 +204,13 @@ class Routine:
         if which in _SITE_AXES:
             return _SITE_AXES[Context(which)]
         if self.plan.domain == Domain.ENTITY:
-            entities = self.declare("const rtk_entity *const", "entities", "launch->entities")
+            entities = self.entities()
             return f"{entities}[row]" if which == Context.ENTITY else f"(rtk_u32){entities}[row]"
         is_site = self.plan.domain == Domain.SITE
         return "(rtk_u32)row" if is_site and which == Context.RANDOM_ID else "0"
+
+    def entities(self) -> str:
+        return self.declare("const rtk_entity *const", "entities", "launch->entities")
 
     def binding(self, use: int) -> str:
         """A copy of the use's binding, which the compiler knows that no store can change."""

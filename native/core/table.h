@@ -140,7 +140,7 @@ void rtk_table_drop_caches(rtk_table *table);
 /// The size of a column of `size` bytes, padded as ops/launch.h promises.
 static inline size_t rtk_padded(size_t size)
 {
-    return (size + 127) / 128 * 128;
+    return (size + 255) / 256 * 256;
 }
 
 #endif

@@ -308,7 +308,7 @@ class Engine:
             self._measured[stored.name] = (resource, every)
 
     def measurements(self, resource: type | None = None, /) -> Rows:
-        """A measured resource over time, with `tick`. If only one is measured, it is the default."""
+        """A measured resource over time, with `tick`. It need not be named if it is alone."""
         with self._core:
             if resource is None and len(self._measured) == 1:
                 [(resource, _)] = self._measured.values()

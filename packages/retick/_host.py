@@ -318,7 +318,7 @@ class Caller:
             if frame.f_code.co_filename == file:
                 line = number
         cause = error if isinstance(error, RetickError) else f"{type(error).__name__}: {error}"
-        message = f"{file}:{line}: tick {tick}, system {self._system.name!r}: {cause}"
+        message = f"{file}:{line}: system {self._system.name!r} failed at tick {tick}: {cause}"
         if isinstance(error, ValueError) and "read-only" in str(error):
             message += "; to write a parameter, declare it as rt.Mut[T]"
         return RetickError(with_source(message, file, line), code=ErrorCode.SYSTEM_FAILED)

@@ -128,19 +128,19 @@ class Loop:
             self._prepared = True
 
     def step(self, ticks: int, inputs: object) -> int:
-        if self._running:
-            self.refuse_nesting("step()")
+        self.refuse_nesting("step()")
+        if inputs is not None:
+            with self._program.all_or_nothing():
+                commands = input_commands(self._program, inputs)
+                self._prepare()
+            structs = ffi.new("rtk_command[]", [each.finished()[0] for each in commands])
+        elif not self._prepared:
+            self._prepare()
+        hooks = self._observers.hooks
         try:
             self._running = True
             if inputs is not None:
-                with self._program.all_or_nothing():
-                    commands = input_commands(self._program, inputs)
-                    self._prepare()
-                structs = ffi.new("rtk_command[]", [each.finished()[0] for each in commands])
                 self._step.inputs, self._step.input_count = structs, len(commands)
-            elif not self._prepared:
-                self._prepare()
-            hooks = self._observers.hooks
             if not (self._calls_python or hooks["on_tick"] or hooks["on_start"]):
                 return self._slices(ticks)
             with _HeldCtrlC(self.interrupt):
@@ -154,6 +154,9 @@ class Loop:
     def _slices(self, ticks: int) -> int:
         done = self._slice(ticks, False)
         while done < ticks and not self._interrupted and not self._core.info().stopped:
+            if self._run_info().finished:
+                # The core runs no tick while a host's finished run of frames is still open.
+                self.end_run()
             done += self._slice(ticks - done, True)
         return done
 
@@ -178,7 +181,7 @@ class Loop:
                 commands = input_commands(self._program, () if inputs is None else inputs)
                 if self._frame_budget is None or is_over:
                     self.end_run()
-                    self._begin_run(0, frame_budget_ticks, lambda: now_ns)
+                    self._begin_run(0, frame_budget_ticks, now_ns)
                 elif frame_budget_ticks != self._frame_budget:
                     raise RetickError(
                         f"frame_budget_ticks is {shown(frame_budget_ticks)}, but the first frame "
@@ -224,36 +227,40 @@ class Loop:
         return clock
 
     def _drive(self, max_ticks: int, frame_budget_ticks: int, pace: bool, clock: Clock) -> None:
-        def now_ns() -> int:
+        def read_ns() -> int:
             return whole("the clock's now_ns()", clock.now_ns())
 
-        def ready_ns() -> int:
-            # The clock starts last, so that compiling and observers' set-up drop no ticks.
-            self._observers.start()
-            return now_ns()
-
-        self._begin_run(whole("max_ticks", max_ticks), frame_budget_ticks, ready_ns)
+        max_ticks = whole("max_ticks", max_ticks)
+        self._begin_run(max_ticks, frame_budget_ticks, 0)
+        self._observers.start()
+        # The run's time starts only now, so that compiling and observers' set-up drop no ticks.
+        start_ns = read_ns()
         while not (run := self._run_info()).finished and not self._interrupted:
             if not pace:
                 self._slice(max_ticks - run.ticks if max_ticks else MAX_U64, False)
                 self._observers.notify("on_frame")
                 continue
-            due_ns, now = run.next_due_ns, now_ns()
-            if now < due_ns:
-                clock.sleep_ns(due_ns - now)
-                now = now_ns()
-            self._frame(now)
+            due_ns, now_ns = start_ns + run.next_due_ns, read_ns()
+            if now_ns < due_ns:
+                clock.sleep_ns(due_ns - now_ns)
+                now_ns = read_ns()
+            self._frame(max(now_ns - start_ns, 0))
 
     def _frame(self, now_ns: int) -> None:
         self._core.check_ticks(lib.rtk_run_frame(self._core.pointer, now_ns))
         self._observers.notify("on_frame")
 
-    def _begin_run(self, max_ticks: int, frame_budget: int, now_ns: Callable[[], int]) -> None:
+    def _begin_run(self, max_ticks: int, frame_budget: int, now_ns: int) -> None:
         definition = ffi.new("rtk_run_def *", lib.rtk_run_def_default())
         definition.max_ticks = max_ticks
         definition.frame_budget_ticks = whole("frame_budget_ticks", frame_budget, 0, MAX_U32)
+        if self._prepared and not self._core.info().failed:
+            # An interrupt that came just as a step ended has left the core's flag set.
+            self._slice(0, True)
+            if self._interrupted:
+                self.interrupt()
+        self._core.check(lib.rtk_run_begin(self._core.pointer, definition, now_ns))
         self._prepare()
-        self._core.check(lib.rtk_run_begin(self._core.pointer, definition, now_ns()))
         self._frame_budget = frame_budget
 
     def end_run(self) -> None:

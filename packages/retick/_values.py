@@ -72,7 +72,7 @@ def entity_ids(entities: object) -> NDArray[np.uint64]:
         )
     if ids.ndim > 1:
         raise RetickError(f"entities has shape {ids.shape}; give one id, or a flat array of them")
-    return np.require(ids.reshape(-1), requirements="CA")
+    return np.require(ids.reshape(-1), requirements=["C", "A"])
 
 
 def _first(values: object) -> object:
@@ -89,7 +89,7 @@ def checked(owner: str, field: Field, value: object, rows: tuple[int, ...]) -> N
         raw = _converted(value, field.scalar)
     except RetickError as error:
         raise RetickError(f"{owner}.{field.name}: {error}") from None
-    if field.is_array and field.width == 1 and raw.ndim == 0:
+    if raw.ndim < len(field.shape) and _fills(field, raw):
         raw = np.broadcast_to(raw, field.shape)
     if raw.shape not in (field.shape, rows + field.shape):
         fix = f"shape {field.shape}" if field.shape else "one value"
@@ -100,6 +100,13 @@ def checked(owner: str, field: Field, value: object, rows: tuple[int, ...]) -> N
     if field.enum is not None:
         _check_members(f"{owner}.{field.name}", field.enum, raw)
     return raw
+
+
+def _fills(field: Field, raw: NDArray[Any]) -> bool:
+    """Whether a value is one element for a whole array, or a vector's default written as `0`."""
+    if field.is_array:
+        return raw.shape in ((), field.shape[1:])
+    return field.default is not None and bool(np.all(field.default == raw))
 
 
 def _converted(value: object, scalar: Scalar) -> NDArray[Any]:
@@ -156,7 +163,7 @@ class Command:
                 stride = field.length * field.width * raw.itemsize
                 # A grid is indexed [x, y] here, and stored with x varying fastest.
                 raw = raw.transpose(*reversed(range(len(rows))), *range(len(rows), raw.ndim))
-            data = pointer_to(np.require(raw, requirements="CA"))
+            data = pointer_to(np.require(raw, requirements=["C", "A"]))
             self._values.append((stored.id, index, data, stride))
 
     def include_whole(

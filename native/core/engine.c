@@ -71,7 +71,8 @@ static rtk_status assemble(rtk_engine *engine)
     if (engine->cpu != NULL && def->separate_memory) {
         engine->device = rtk_cpu_create(&engine->heap, engine->pool, def->threads, def->isa, false);
     }
-    if (engine->device == NULL) {
+    engine->identity = rtk_memory_create(&engine->heap, 0);
+    if (engine->device == NULL || engine->identity == NULL) {
         return rtk_no_memory(engine, "an engine");
     }
     RTK_TRY(rtk_entities_create(engine));
@@ -154,6 +155,7 @@ rtk_status rtk_engine_shutdown(rtk_engine *engine)
     }
     engine->device = engine->cpu = NULL;
     rtk_pool_destroy(heap, engine->pool);
+    rtk_memory_release(engine->identity);
     return RTK_OK;
 }
 

@@ -128,6 +128,7 @@ typedef enum rtk_phase {
 struct rtk_engine {
     rtk_engine_def def; ///< with `threads` and `isa` resolved
     rtk_heap heap;
+    rtk_memory *identity; ///< snapshots retain it, so no later engine can be mistaken for this one
     rtk_pool *pool;
     rtk_device *cpu;
     rtk_device *device; ///< runs the parallel plans; it may be `cpu`

@@ -1,4 +1,4 @@
-// Copies of the state in memory.
+// Copies of the state in memory. Within one engine, a column that is unchanged is never copied.
 #include <string.h>
 
 #include "core/entities.h"
@@ -15,16 +15,35 @@ typedef struct saved_table {
     uint32_t rows;
 } saved_table;
 
-// The tables' columns follow `tables`, in order.
+typedef struct saved_column {
+    rtk_buffer values;
+    const rtk_column *source; // only ever compared
+    uint64_t version;
+} saved_column;
+
 struct rtk_snapshot {
     rtk_heap heap;
+    rtk_memory *engine;
     uint64_t digest;
     uint64_t tick, seed;
     bool stopped;
     uint32_t slot_count;
+    rtk_buffer slots; // they hold table numbers, so they serve only the same engine
+    rtk_buffer tables, columns;
     uint32_t table_count;
-    saved_table tables[];
+    size_t column_count;
+    size_t owned_columns; // those beyond column_count keep their memory for reuse
 };
+
+static uint64_t version_of_values(const rtk_column *column)
+{
+    return column->version == column->restored_version ? column->original_version : column->version;
+}
+
+static bool holds(const saved_column *saved, const rtk_column *column)
+{
+    return saved->source == column && saved->version == version_of_values(column);
+}
 
 static saved_table describe(const rtk_engine *engine, const rtk_table *table)
 {
@@ -52,56 +71,121 @@ static rtk_table *find(rtk_engine *engine, const saved_table *saved)
     return saved->role == FREE_LIST ? engine->world.free_list : rtk_table_for(engine, &types);
 }
 
+static bool make_room(rtk_snapshot *snapshot, rtk_engine *engine)
+{
+    rtk_heap *heap = &engine->heap;
+    size_t table_count = 0, at_column = 0;
+    const rtk_table *table;
+    for (uint32_t at = 0; (table = rtk_next_state_table(engine, &at)) != NULL; table_count++) {
+        if (!rtk_buffer_reserve(heap, &snapshot->columns, at_column + table->column_count,
+                                sizeof(saved_column))) {
+            return false;
+        }
+        saved_column *columns = snapshot->columns.data;
+        for (uint32_t i = 0; i < table->column_count; i++, at_column++) {
+            if (at_column == snapshot->owned_columns) {
+                columns[snapshot->owned_columns++] = (saved_column){0};
+            }
+            if (!rtk_buffer_reserve(heap, &columns[at_column].values, table->rows,
+                                    table->columns[i].row_size)) {
+                return false;
+            }
+        }
+    }
+    return rtk_buffer_reserve(heap, &snapshot->tables, table_count, sizeof(saved_table)) &&
+           rtk_buffer_reserve(heap, &snapshot->slots, engine->world.slot_count,
+                              sizeof(rtk_location));
+}
+
+static void save(rtk_snapshot *snapshot, const rtk_engine *engine)
+{
+    const rtk_world *world = &engine->world;
+    saved_column *columns = snapshot->columns.data;
+    size_t count = 0;
+    bool moved = snapshot->slot_count != world->slot_count;
+    snapshot->table_count = 0;
+    const rtk_table *table;
+    for (uint32_t at = 0; (table = rtk_next_state_table(engine, &at)) != NULL;) {
+        saved_table described = describe(engine, table);
+        ((saved_table *)snapshot->tables.data)[snapshot->table_count++] = described;
+        for (uint32_t i = 0; i < table->column_count; i++, count++) {
+            rtk_column *column = &table->columns[i];
+            if (count >= snapshot->column_count || !holds(&columns[count], column)) {
+                memcpy(columns[count].values.data, rtk_column_read(table, column),
+                       table->rows * column->row_size);
+                columns[count].source = column;
+                columns[count].version = version_of_values(column);
+                moved = moved || (i == 0 && described.role != STORE);
+            }
+        }
+    }
+    if (moved && world->slot_count > 0) {
+        memcpy(snapshot->slots.data, world->slots.data, world->slot_count * sizeof(rtk_location));
+    }
+    snapshot->column_count = count;
+    snapshot->digest = engine->digest;
+    snapshot->tick = world->tick;
+    snapshot->seed = world->seed;
+    snapshot->stopped = world->stopped;
+    snapshot->slot_count = world->slot_count;
+}
+
+// Observers of every kind may take one, but a half-run tick is not a state.
+static rtk_status admit(rtk_engine *engine)
+{
+    bool whole = engine != NULL && engine->phase != RTK_PHASE_SYSTEM && !engine->failed;
+    return rtk_admit(engine, whole ? RTK_READS : RTK_CHANGES, "take a snapshot");
+}
+
+rtk_status rtk_snapshot_update(rtk_snapshot *snapshot, rtk_engine *engine)
+{
+    RTK_TRY(admit(engine));
+    if (snapshot == NULL || snapshot->engine != engine->identity) {
+        return rtk_refuse(engine, "the snapshot is null or another engine's; create a new one");
+    }
+    if (!make_room(snapshot, engine)) {
+        return rtk_no_memory(engine, "a snapshot");
+    }
+    RTK_TRY(rtk_program_seal(engine));
+    save(snapshot, engine);
+    return RTK_OK;
+}
+
 rtk_status rtk_snapshot_create(rtk_engine *engine, rtk_snapshot **out)
 {
-    // Observers of every kind may take one, but a half-run tick is not a state.
-    bool whole = engine != NULL && engine->phase != RTK_PHASE_SYSTEM && !engine->failed;
-    RTK_TRY(rtk_admit(engine, whole ? RTK_READS : RTK_CHANGES, "take a snapshot"));
+    RTK_TRY(admit(engine));
     if (out == NULL) {
         return rtk_refuse(engine, "there is no place for the snapshot; pass one");
     }
-    size_t size = sizeof(rtk_snapshot);
-    uint32_t table_count = 0;
-    rtk_table *table;
-    for (uint32_t at = 0; (table = rtk_next_state_table(engine, &at)) != NULL; table_count++) {
-        size += sizeof(saved_table);
-        for (uint32_t i = 0; i < table->column_count; i++) {
-            size += table->rows * table->columns[i].row_size;
-        }
+    rtk_snapshot *snapshot = rtk_allocate(&engine->heap, 1, sizeof *snapshot);
+    if (snapshot == NULL) {
+        return rtk_no_memory(engine, "a snapshot");
     }
-    rtk_snapshot *snapshot = rtk_allocate(&engine->heap, size, 1);
-    rtk_status status =
-        snapshot == NULL ? rtk_no_memory(engine, "a snapshot") : rtk_program_seal(engine);
-    if (status != RTK_OK) {
-        rtk_release(&engine->heap, snapshot);
-        return status;
+    *snapshot = (rtk_snapshot){.heap = engine->heap, .engine = engine->identity};
+    rtk_memory_retain(engine->identity);
+    rtk_status status = rtk_snapshot_update(snapshot, engine);
+    if (status == RTK_OK) {
+        *out = snapshot;
+    } else {
+        rtk_snapshot_destroy(snapshot);
     }
-    const rtk_world *world = &engine->world;
-    *snapshot = (rtk_snapshot){.heap = engine->heap,
-                               .digest = engine->digest,
-                               .tick = world->tick,
-                               .seed = world->seed,
-                               .stopped = world->stopped,
-                               .slot_count = world->slot_count};
-    char *bytes = (char *)&snapshot->tables[table_count];
-    for (uint32_t at = 0; (table = rtk_next_state_table(engine, &at)) != NULL;) {
-        snapshot->tables[snapshot->table_count++] = describe(engine, table);
-        for (uint32_t i = 0; i < table->column_count; i++) {
-            size_t column_size = table->rows * table->columns[i].row_size;
-            memcpy(bytes, rtk_column_read(table, &table->columns[i]), column_size);
-            bytes += column_size;
-        }
-    }
-    *out = snapshot;
-    return RTK_OK;
+    return status;
 }
 
 void rtk_snapshot_destroy(rtk_snapshot *snapshot)
 {
-    if (snapshot != NULL) {
-        rtk_heap heap = snapshot->heap;
-        rtk_release(&heap, snapshot);
+    if (snapshot == NULL) {
+        return;
     }
+    rtk_heap heap = snapshot->heap;
+    for (size_t i = 0; i < snapshot->owned_columns; i++) {
+        rtk_buffer_release(&heap, &((saved_column *)snapshot->columns.data)[i].values);
+    }
+    rtk_buffer_release(&heap, &snapshot->columns);
+    rtk_buffer_release(&heap, &snapshot->tables);
+    rtk_buffer_release(&heap, &snapshot->slots);
+    rtk_memory_release(snapshot->engine);
+    rtk_release(&heap, snapshot);
 }
 
 static rtk_status prepare(const rtk_snapshot *snapshot, rtk_engine *engine)
@@ -117,11 +201,57 @@ static rtk_status prepare(const rtk_snapshot *snapshot, rtk_engine *engine)
     }
     bool reserved = rtk_buffer_reserve(&engine->heap, &engine->world.slots, snapshot->slot_count,
                                        sizeof(rtk_location));
+    const saved_table *tables = snapshot->tables.data;
     for (uint32_t i = 0; i < snapshot->table_count && reserved; i++) {
-        rtk_table *table = find(engine, &snapshot->tables[i]);
-        reserved = table != NULL && rtk_table_reserve(table, snapshot->tables[i].rows);
+        rtk_table *table = find(engine, &tables[i]);
+        reserved = table != NULL && rtk_table_reserve(table, tables[i].rows);
     }
     return reserved ? rtk_program_seal(engine) : rtk_no_memory(engine, "the snapshot's state");
+}
+
+// Returns whether the first column changed.
+static bool restore_table(rtk_table *table, uint32_t rows, const saved_column *saved, bool own)
+{
+    if (table->rows != rows) {
+        rtk_table_truncate(table, 0);
+        rtk_table_append(table, rows);
+    }
+    bool first_changed = table->column_count > 0 && !(own && holds(saved, table->columns));
+    for (uint32_t i = 0; i < table->column_count; i++) {
+        rtk_column *column = &table->columns[i];
+        if (own && holds(&saved[i], column)) {
+            continue;
+        }
+        column->on_host = true; // all of it is replaced, so there is nothing to download
+        memcpy(rtk_column_write(table, column, 0, rows), saved[i].values.data,
+               rows * column->row_size);
+        if (own) {
+            column->restored_version = column->version;
+            column->original_version = saved[i].version;
+        }
+    }
+    return first_changed;
+}
+
+// Returns whether any entity may have moved.
+static bool restore_tables(const rtk_snapshot *snapshot, rtk_engine *engine)
+{
+    const saved_table *tables = snapshot->tables.data;
+    const saved_column *columns = snapshot->columns.data;
+    bool moved = snapshot->slot_count != engine->world.slot_count;
+    rtk_table *table;
+    for (uint32_t i = 0; i < snapshot->table_count; i++, columns += table->column_count) {
+        table = find(engine, &tables[i]);
+        table->incoming = tables[i].rows;
+        bool changed =
+            restore_table(table, tables[i].rows, columns, snapshot->engine == engine->identity);
+        moved = moved || (changed && tables[i].role != STORE);
+    }
+    for (uint32_t at = 0; (table = rtk_next_state_table(engine, &at)) != NULL;) {
+        rtk_table_truncate(table, table->incoming);
+        table->incoming = 0;
+    }
+    return moved;
 }
 
 rtk_status rtk_snapshot_restore(const rtk_snapshot *snapshot, rtk_engine *engine)
@@ -132,26 +262,17 @@ rtk_status rtk_snapshot_restore(const rtk_snapshot *snapshot, rtk_engine *engine
     }
     RTK_TRY(prepare(snapshot, engine));
 
-    rtk_table *table;
-    for (uint32_t at = 0; (table = rtk_next_state_table(engine, &at)) != NULL;) {
-        rtk_table_truncate(table, 0);
-    }
-    const char *bytes = (const char *)&snapshot->tables[snapshot->table_count];
-    for (uint32_t i = 0; i < snapshot->table_count; i++) {
-        table = find(engine, &snapshot->tables[i]);
-        rtk_table_append(table, snapshot->tables[i].rows);
-        for (uint32_t j = 0; j < table->column_count; j++) {
-            size_t column_size = table->rows * table->columns[j].row_size;
-            memcpy(table->columns[j].host, bytes, column_size);
-            bytes += column_size;
-        }
-    }
+    bool moved = restore_tables(snapshot, engine);
     rtk_world *world = &engine->world;
     world->tick = snapshot->tick;
     world->seed = snapshot->seed;
     world->stopped = snapshot->stopped;
     world->slot_count = snapshot->slot_count;
-    rtk_entities_relocate(engine);
+    if (snapshot->engine != engine->identity) {
+        rtk_entities_relocate(engine);
+    } else if (moved && world->slot_count > 0) {
+        memcpy(world->slots.data, snapshot->slots.data, world->slot_count * sizeof(rtk_location));
+    }
     rtk_history_rewind(engine);
     engine->presentation.epoch++;
     engine->failed = false;

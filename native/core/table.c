@@ -17,6 +17,16 @@ struct rtk_memory {
 
 _Static_assert(sizeof(rtk_memory) <= RTK_ALIGNMENT, "columns start one line into their block");
 
+rtk_memory *rtk_memory_create(rtk_heap *heap, size_t size)
+{
+    rtk_memory *memory = rtk_allocate(heap, 1, RTK_ALIGNMENT + size);
+    if (memory != NULL) {
+        atomic_init(&memory->references, 1);
+        memory->heap = *heap;
+    }
+    return memory;
+}
+
 void rtk_memory_retain(rtk_memory *memory)
 {
     if (memory != NULL) {
@@ -113,7 +123,7 @@ static bool grow_field(rtk_table *table, rtk_column *lanes, uint32_t capacity)
     size_t lane_stride = size % PAGE_SIZE == 0 ? size + 256 : size;
     size_t leaf_count = size / RTK_LEAF_BYTES + 1;
     size_t lane_size = lane_stride + leaf_count * sizeof(uint64_t);
-    rtk_memory *memory = rtk_allocate(table->heap, 1, RTK_ALIGNMENT + lanes->width * lane_size);
+    rtk_memory *memory = rtk_memory_create(table->heap, lanes->width * lane_size);
     void *on_device[3] = {0};
     bool allocated = memory != NULL;
     for (uint32_t i = 0; i < lanes->width && allocated && !table->device->shares_memory; i++) {
@@ -124,11 +134,9 @@ static bool grow_field(rtk_table *table, rtk_column *lanes, uint32_t capacity)
         for (uint32_t i = 0; i < lanes->width; i++) {
             free_on_device(table, on_device[i]);
         }
-        rtk_release(table->heap, memory);
+        rtk_memory_release(memory);
         return false;
     }
-    atomic_init(&memory->references, 1);
-    memory->heap = *table->heap;
 
     rtk_memory *old = lanes->memory;
     char *data = (char *)memory + RTK_ALIGNMENT;

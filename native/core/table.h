@@ -23,6 +23,10 @@ static inline void rtk_set_put(rtk_type_set *set, rtk_type type, bool member)
     set->words[type / 64] = (set->words[type / 64] & ~bit) | (member ? bit : 0);
 }
 
+/// A block with one reference, whose `size` bytes start RTK_ALIGNMENT into it. Null if none is
+/// left.
+rtk_memory *rtk_memory_create(rtk_heap *heap, size_t size);
+
 typedef struct rtk_column {
     char *host;
     size_t row_size;
@@ -38,6 +42,9 @@ typedef struct rtk_column {
     size_t shadow_size;
 
     uint64_t version; ///< rises with every change
+    /// While `version` is `restored_version`, the values are those that it had at
+    /// `original_version`.
+    uint64_t restored_version, original_version;
     uint64_t *leaves; ///< 0 marks one to hash again
     bool all_leaves_stale;
     uint64_t hash, hashed_version;

@@ -15,7 +15,7 @@ from retick._declare import (
     resource,
     system,
 )
-from retick._engine import Engine, Snapshot
+from retick._engine import Engine
 from retick._errors import ErrorCode, RetickError, ScriptError
 from retick._loop import Clock, RunReport
 from retick._math import (
@@ -58,6 +58,7 @@ from retick._parameters import (
     With,
     Without,
 )
+from retick._snapshots import Snapshot
 from retick._types import Array, Entity, f32, f64, fx, i32, i64, real, u32, u64, vec2, vec3
 from retick._values import columns
 from retick._views import Rows

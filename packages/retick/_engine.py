@@ -1,6 +1,5 @@
 """The engine: one world, and the running, hashing and saving of it."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, Self, TypeAlias
 from weakref import ref
@@ -21,22 +20,12 @@ from retick._loop import Clock, Loop, RunReport
 from retick._observers import Observers
 from retick._program import Program, pointer_to
 from retick._schema import Kind, from_raw, real_scalar
+from retick._snapshots import Snapshot, Snapshots
 from retick._values import Command, entity_ids
 from retick._views import HISTORY, KEY, TICK, Rows, copied_rows
 from retick._world import Entities, World, vector_index
 
 Inputs: TypeAlias = Sequence[object] | Mapping[int, Sequence[object]]
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Snapshot:
-    """A copy of a world's state, from `engine.snapshot()`. It may outlive its engine."""
-
-    tick: int
-    _pointer: Any = dataclasses.field(repr=False)
-
-    def __deepcopy__(self, _: object) -> Self:
-        return self
 
 
 class Engine:
@@ -63,6 +52,7 @@ class Engine:
         self._core = core = Core(self._config, self._options)
         self._program = Program(core, self._config.math, self._config.tick_rate_hz)
         self._observers = Observers(core, self)
+        self._snapshots = Snapshots(core)
         self._hash = ffi.new("uint64_t *")
         self._world: ref[World] | None = None
         self._measured: dict[str, tuple[type, int]] = {}
@@ -234,6 +224,7 @@ class Engine:
             finally:
                 self._core.shutdown()
                 self._program.release()
+                self._snapshots.release()
 
     def state_hash(self) -> int:
         """A 64-bit hash of all state."""
@@ -250,10 +241,8 @@ class Engine:
 
     def snapshot(self) -> Snapshot:
         """Seal the program, and copy the state."""
-        with self._core as engine:
-            created = ffi.new("rtk_snapshot **")
-            self._core.check(lib.rtk_snapshot_create(engine, created))
-            return Snapshot(self.tick, ffi.gc(created[0], lib.rtk_snapshot_destroy))
+        with self._core:
+            return self._snapshots.take()
 
     def restore(self, snapshot: Snapshot) -> None:
         """Replace the state with one from any engine with the same program; it clears `failed`."""

@@ -104,6 +104,12 @@ typedef struct rtk_snapshot rtk_snapshot;
 
 /// Seals the program and copies the state. The snapshot may outlive the engine.
 RTK_API rtk_status rtk_snapshot_create(rtk_engine *engine, rtk_snapshot **snapshot);
+
+/// Makes a snapshot that this engine created hold its present state. It copies only the columns
+/// that differ, and allocates only if the world has grown.
+RTK_API rtk_status rtk_snapshot_update(rtk_snapshot *snapshot, rtk_engine *engine);
+
+/// Accepts null.
 RTK_API void rtk_snapshot_destroy(rtk_snapshot *snapshot);
 
 /// Replaces the state of any engine with the same program, seals it and clears a failure.

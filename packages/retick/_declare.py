@@ -220,7 +220,7 @@ class _Scheduled:
     after: tuple[str, ...]
     budget_ms: float
     every: int
-    function: FunctionType = field(repr=False)
+    function: Any = field(repr=False)  # a FunctionType, which a checker would take for a method
     origin: Origin = field(repr=False)
 
     def hints(self) -> dict[str, object]:

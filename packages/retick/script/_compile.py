@@ -1,0 +1,35 @@
+"""Runs the compiler's passes in order."""
+
+from retick._declare import System
+from retick._errors import RetickError, ScriptError
+from retick._floats import pinned
+from retick._schema import real_scalar
+from retick.script._assemble import assemble
+from retick.script._check import check
+from retick.script._lower import lower
+from retick.script._plan import Plan, Type
+from retick.script._prune import prune
+from retick.script._tree import TooLarge
+
+
+def compile_system(system: System, *, math: str, tick_rate_hz: int) -> Plan:
+    """Compiles a system, with the values that its constants have now."""
+    if not isinstance(system, System):
+        raise RetickError(f"{system!r} is not a script; put @rt.system on a function")
+    real = Type(real_scalar(math))
+    try:
+        # Parsing a decimal literal rounds, as does converting a constant.
+        with pinned():
+            return assemble(prune(lower(check(system, real, tick_rate_hz))))
+    except RecursionError:
+        problem = "is nested too deeply"
+    except TooLarge as error:
+        problem = str(error)
+    origin = system.origin
+    raise ScriptError(
+        f"system {system.name!r} {problem}",
+        file=origin.file,
+        line=origin.line,
+        source=origin.text(origin.line),
+        fix="split it into several systems, or replace repeated code with loops and tables",
+    )

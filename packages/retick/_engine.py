@@ -50,7 +50,7 @@ class Engine:
         self._backend = Backend(backend)
         self._options = Options(threads, isa, _separate_memory, _allocator)
         self._core = core = Core(self._config, self._options)
-        self._program = Program(core, self._config.math, self._config.tick_rate_hz)
+        self._program = Program(core, self._config)
         self._observers = Observers(core, self)
         self._snapshots = Snapshots(core)
         self._hash = ffi.new("uint64_t *")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from retick._arguments import advice, shown
+from retick._config import Config
 from retick._core import Core
 from retick._declare import HostSystem, Position2D, System
 from retick._errors import RetickError
@@ -66,10 +67,11 @@ def _signature(fields: Sequence[Field]) -> list[tuple[object, ...]]:
 class Program:
     """Registers things with the core, and remembers them, so that a clone can do the same."""
 
-    def __init__(self, core: Core, math: str, tick_rate_hz: int) -> None:
+    def __init__(self, core: Core, config: Config) -> None:
         self.core = core
-        self.math = math
-        self.tick_rate_hz = tick_rate_hz
+        self.math = math = config.math
+        self.tick_rate_hz = config.tick_rate_hz
+        self._default_budget_ms = config.budgets.system_time_default_ms
         position = Stored(Position2D, layout(Position2D, math), Kind.COMPONENT, lib.RTK_POSITION_2D)
         self.types = {position.name: position}
         self.grids: dict[str, tuple[tuple[int, ...], int]] = {}
@@ -190,7 +192,7 @@ class Program:
             "after": ffi.new("char *[]", names[1:]),
             "after_count": len(system.after),
             "every": system.every,
-            "budget_ms": system.budget_ms,
+            "budget_ms": system.budget_ms or self._default_budget_ms,
         }
         definition = ffi.new("rtk_system_def *", lib.rtk_system_def_default())
         for member, value in members.items():

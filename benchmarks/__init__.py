@@ -1,0 +1,1 @@
+"""Retick measured beside its peers. Run with `tools/test -e bench`."""

@@ -59,7 +59,8 @@ class Backend:
         if self._wanted != "auto":
             return self._wanted
         if not program.core.shut_down:
-            self.compile(program)
+            with program.core:
+                self.compile(program)
         return "interp" if self._library is None else "native"
 
     def compile(self, program: Program) -> None:

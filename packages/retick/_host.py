@@ -160,6 +160,9 @@ class Fields:
     def __setattr__(self, name: str, value: object) -> None:
         self.__loan.put(name, value)
 
+    def __reduce__(self) -> NoReturn:
+        raise RetickError("a host system's parameter cannot be copied; copy its arrays instead")
+
 
 @dataclass(frozen=True)
 class _Parameter:

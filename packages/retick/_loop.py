@@ -174,7 +174,7 @@ class Loop:
 
     def frame(self, now_ns: int, inputs: object, frame_budget_ticks: int) -> int:
         now_ns = whole("now_ns", now_ns)
-        with self._driving("frame()"), _HeldCtrlC(self.interrupt):
+        with _HeldCtrlC(self.interrupt), self._driving("frame()"):
             info = self._core.info()
             is_over = self._run_info().finished and not (info.stopped or info.failed)
             with self._program.all_or_nothing():

@@ -68,7 +68,8 @@ class World:
         edges: Literal["error", "wrap", "clamp"] = "error",
     ) -> None:
         """Give a type one value per site. `edges` says what a coordinate outside the grid means."""
-        if not isinstance(shape, Sequence | np.ndarray) or np.shape(shape) not in ((2,), (3,)):
+        given: object = shape.tolist() if isinstance(shape, np.ndarray) else shape
+        if not isinstance(given, Sequence) or len(given) not in (2, 3):
             raise RetickError(
                 f"shape is {shown(shape)}; give (width, height) or (width, height, depth)"
             )

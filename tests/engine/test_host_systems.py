@@ -1,3 +1,4 @@
+import copy
 import traceback
 
 import numpy as np
@@ -165,6 +166,7 @@ FAULTS = {
     r"fixed: nan at index \[0\]": lambda e, _, each: each.fixed.fill(np.nan),
     "team: 1 is no Team": lambda e, _, each: each.team.fill(1),
     "cannot change the world from inside system": lambda e, *_: e.world.spawn(),
+    "copy its arrays instead": lambda e, body, _: copy.copy(body),
     r"step\(\) was called from": lambda e, *_: e.step(),
 }
 

@@ -80,6 +80,13 @@ def test_a_repeated_name_is_refused_and_registers_none_of_its_types(log):
     assert named(log, "system/duplicate")
 
 
+def test_a_budget_is_optional_and_no_part_of_the_digest():
+    digests = {
+        engine_with(writer(1, **options)).program_digest for options in ({}, {"budget_ms": 9})
+    }
+    assert len(digests) == 1
+
+
 def test_a_plain_function_is_no_system():
     engine = engine_with()
     with refused(engine, "@rt.system or @rt.host_system"):

@@ -282,7 +282,7 @@ def _schedule(
         isinstance(budget, numbers.Real) and math.isfinite(budget_ms) and budget_ms >= 0
     ):
         raise RetickError(
-            f"system {name!r} has budget_ms={budget_ms!r}; give milliseconds, or 0 for no budget"
+            f"system {name!r} has budget_ms={budget_ms!r}; give milliseconds, or 0 for the default"
         )
     if isinstance(every, bool) or not (isinstance(every, int | np.integer) and 0 < every < 2**32):
         raise RetickError(f"system {name!r} has every={every!r}; give a count of ticks, from 1")

@@ -23,7 +23,7 @@ def build(context):
     engine = context.engine()
     engine.world.add_system(count)
     engine.world.spawn(context.parameter("count", 3), Counter())
-    context.parameter("found", []).append(Counter)
+    context.parameter("found", lambda _: None)(Counter)
     return engine
 """
 
@@ -47,7 +47,9 @@ def counter(header="", step=1):
 
 def values_after_a_tick(path, **parameters):
     found = []
-    with load(path, parameters={"found": found, **parameters}, backend="interp") as engine:
+    with load(
+        path, parameters={"found": lambda kind: found.append(kind), **parameters}, backend="interp"
+    ) as engine:
         engine.step(1)
         return engine.world.read(found[0]).value.tolist()
 

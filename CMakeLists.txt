@@ -7,7 +7,7 @@ set(CMAKE_INSTALL_INCLUDEDIR retick/_c/include)
 enable_testing()
 add_subdirectory(native)
 
-install(DIRECTORY native/ops native/core native/plan DESTINATION retick/_c OPTIONAL)
+install(DIRECTORY native/ops native/core native/plan DESTINATION retick/_c)
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
@@ -27,6 +27,5 @@ if(APPLE)
     set_target_properties(_ffi PROPERTIES INSTALL_RPATH @loader_path/_c/lib)
 else()
     set_target_properties(_ffi PROPERTIES INSTALL_RPATH $ORIGIN/_c/lib)
-    target_link_options(_ffi PRIVATE LINKER:--no-as-needed)
 endif()
 install(TARGETS _ffi DESTINATION retick)

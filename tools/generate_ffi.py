@@ -18,7 +18,7 @@ INTEGER = re.compile(r"#\s*define\s+(RTK_\w+)\s+[(~-]*(?:\d|U?INT\d+_|RTK_)")
 
 def declarations(header: Path, seen: set[Path]) -> Iterator[str]:
     """Yield the lines of a header and of those it includes, without the preprocessor's part."""
-    if header in seen or not header.exists():
+    if header in seen:
         return
     seen.add(header)
     text = COMMENT.sub("", header.read_text(encoding="utf-8")).replace("\\\n", " ")
@@ -33,13 +33,10 @@ def declarations(header: Path, seen: set[Path]) -> Iterator[str]:
 
 
 def main(include: Path, callbacks: Path, output: Path) -> None:
-    header = include / "retick" / "retick.h"
-    text = "\n".join(declarations(header, set()))
-    source = "#include <retick/retick.h>\n" if header.exists() else ""
-    source += "".join(f"#pragma weak {name}\n" for name in re.findall(r"\b(rtk_\w+)\((?!\*)", text))
+    text = "\n".join(declarations(include / "retick" / "retick.h", set()))
     builder = cffi.FFI()
     builder.cdef(text + "\n" + callbacks.read_text(encoding="utf-8"))
-    builder.set_source("retick._ffi", source)
+    builder.set_source("retick._ffi", "#include <retick/retick.h>")
     builder.emit_c_code(str(output))
 
 

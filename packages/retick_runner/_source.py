@@ -10,6 +10,9 @@ from contextlib import contextmanager
 from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
 
+# The modules that models have imported from their own folders. The next model must not see them.
+_neighbours: set[str] = set()
+
 
 class _FreshLoader(SourceFileLoader):
     """Neither reads nor writes bytecode, whose check misses an edit within the same second."""
@@ -25,11 +28,8 @@ class _FreshLoader(SourceFileLoader):
 
 
 class _NeighbourFinder:
-    """Finds modules in a model's folder, and marks their specs as its own."""
-
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._found: set[str] = set()
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -40,12 +40,11 @@ class _NeighbourFinder:
             if any(finder.find_spec(name, None, target) for finder in others):
                 return None
             path = [self._folder]
-        elif name.rpartition(".")[0] not in self._found:
+        elif name.rpartition(".")[0] not in _neighbours:
             return None
         for folder in path:
             if spec := FileFinder(folder, (_FreshLoader, [".py"])).find_spec(name):
-                self._found.add(name)
-                spec.loader_state = _NeighbourFinder
+                _neighbours.add(name)
                 return spec
         return None
 
@@ -63,12 +62,8 @@ def importing_beside(file: str) -> Iterator[None]:
 
 def run_file(file: str) -> ModuleType:
     """Run the file at an absolute path as a new module."""
-    for name, module in list(sys.modules.items()):
-        # Asking a lazy module for an attribute in the usual way would make it load.
-        if isinstance(module, ModuleType):
-            spec = object.__getattribute__(module, "__dict__").get("__spec__")
-            if getattr(spec, "loader_state", None) is _NeighbourFinder:
-                del sys.modules[name]
+    while _neighbours:
+        sys.modules.pop(_neighbours.pop(), None)
     name = f"_retick_model_{hashlib.sha256(os.fsencode(file)).hexdigest()[:12]}"
     loader = _FreshLoader(name, file)
     spec = importlib.util.spec_from_file_location(name, file, loader=loader)

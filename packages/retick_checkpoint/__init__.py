@@ -1,0 +1,1 @@
+"""Save an engine as data, and load it again."""

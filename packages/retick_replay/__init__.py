@@ -1,0 +1,1 @@
+"""Record runs, play them again, and compare them."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -235,6 +236,9 @@ class Array(Generic[T]):
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self._elements, dtype=dtype)
+
+    def __copy__(self) -> Array[T]:
+        return Array(map(copy.copy, self._elements))
 
     def __repr__(self) -> str:
         return f"Array({self._elements})"

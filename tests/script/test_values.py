@@ -211,7 +211,7 @@ def test_vector_arithmetic(run):
     @rt.system
     def geometry(row: rt.Mut[Row]):
         a, b = row.v, rt.vec2(2, -1)
-        row.v = rt.clamp(2 * (a - b) / 4 + a * b + (1, 1), -0.25, 100)  # noqa: RUF005
+        row.v = rt.clamp(2 * (a - b) / 4 + a * b + (1, 1), -0.25, 100)
         row.reals[0], row.reals[1], row.reals[2] = rt.dot(a, b), rt.cross(a, b), rt.length(row.w)
         row.reals[3], row.reals[4] = rt.normalize(a - a)
         row.reals[5], row.reals[6] = rt.lerp(a, abs(b), 0.5) % 2

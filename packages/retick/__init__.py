@@ -1,5 +1,7 @@
 """A deterministic simulation engine, scripted in Python."""
 
+from builtins import bool  # a field type like the rest, so rt.bool works too
+
 from retick._config import Config, ConfigWatcher
 from retick._context import Context
 from retick._core import instruction_sets
@@ -97,6 +99,7 @@ __all__ = [
     "Without",
     "World",
     "atan2",
+    "bool",
     "ceil",
     "check",
     "clamp",

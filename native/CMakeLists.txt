@@ -45,7 +45,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
     endif()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS core/*.c plan/*.c)
+file(GLOB sources CONFIGURE_DEPENDS core/*.c plan/*.c record/*.c)
 set(simd_sources ${sources})
 list(FILTER simd_sources INCLUDE REGEX "_simd\\.c$")
 list(FILTER sources EXCLUDE REGEX "_simd\\.c$")

@@ -26,7 +26,7 @@ static rtk_type_set types_of(const rtk_command *command)
     return set;
 }
 
-static bool names_entities(const rtk_engine *engine, const rtk_command *command)
+bool rtk_command_names_entities(const rtk_engine *engine, const rtk_command *command)
 {
     return command->kind == RTK_DESPAWN || command->kind == RTK_ADD ||
            command->kind == RTK_REMOVE ||
@@ -171,7 +171,7 @@ static rtk_status check(rtk_engine *engine, const rtk_command *command)
                           (int)command->kind);
     }
     RTK_TRY(check_types(engine, command));
-    if (names_entities(engine, command)) {
+    if (rtk_command_names_entities(engine, command)) {
         RTK_TRY(check_entities(engine, command));
     } else if (command->kind == RTK_WRITE) {
         RTK_TRY(check_whole_write(engine, command));
@@ -203,7 +203,7 @@ static size_t values_size(const rtk_engine *engine, const rtk_values *values, si
 // this points the command at copies.
 static rtk_status stage(rtk_engine *engine, rtk_command *command)
 {
-    bool has_entities = names_entities(engine, command);
+    bool has_entities = rtk_command_names_entities(engine, command);
     bool aliased = has_entities && is_in_world(engine, command->entities);
     for (uint32_t i = 0; i < command->value_count; i++) {
         aliased = aliased || is_in_world(engine, command->values[i].data);
@@ -407,7 +407,7 @@ static rtk_status apply(rtk_engine *engine, const rtk_command *command)
     case RTK_FEED:
         return feed(engine, command);
     case RTK_WRITE:
-        if (names_entities(engine, command)) {
+        if (rtk_command_names_entities(engine, command)) {
             put_entities(engine, command);
         } else {
             put_rows(command, 0, engine->world.stores[command->types[0]].table, 0,
@@ -434,6 +434,9 @@ rtk_status rtk_world_submit(rtk_engine *engine, const rtk_command *given)
     rtk_status status = apply(engine, &command);
     rtk_phase phase = engine->phase;
     engine->phase = RTK_PHASE_NOTIFYING;
+    if (status == RTK_OK && engine->tape.operations != NULL) {
+        engine->tape.operations->command(engine, &command);
+    }
     for (uint32_t i = 0; i < engine->observer_count && status == RTK_OK; i++) {
         const rtk_observer *observer = (rtk_observer *)engine->observers.data + i;
         if (observer->command != NULL) {

@@ -4,6 +4,9 @@
 
 #include "core/engine.h"
 
+/// Whether a command whose types are checked makes use of its `entities`.
+bool rtk_command_names_entities(const rtk_engine *engine, const rtk_command *command);
+
 /// Checks RTK_FEED commands and makes room for them all, so that submitting them cannot fail.
 rtk_status rtk_commands_prepare_feeds(rtk_engine *engine, const rtk_command *commands,
                                       uint32_t count);

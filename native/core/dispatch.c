@@ -159,7 +159,12 @@ static rtk_status run_plan(rtk_engine *engine)
 static rtk_status run_callback(rtk_engine *engine)
 {
     const rtk_system *system = engine->running;
-    rtk_status status = system->callback(system->user, engine);
+    const rtk_tape *tape = &engine->tape;
+    if (tape->operations != NULL) {
+        tape->operations->before_callback(engine);
+    }
+    rtk_status status = rtk_lacks_code(system) ? tape->stand_in(tape->player, engine)
+                                               : system->callback(system->user, engine);
     rtk_floats_pin();
     const rtk_table *table;
     for (uint32_t at = 0; (table = rtk_next_state_table(engine, &at)) != NULL;) {
@@ -170,6 +175,9 @@ static rtk_status run_callback(rtk_engine *engine)
                 }
             }
         }
+    }
+    if (tape->operations != NULL) {
+        tape->operations->after_callback(engine);
     }
     if (status == RTK_OK) {
         return RTK_OK;

@@ -135,6 +135,9 @@ rtk_status rtk_engine_shutdown(rtk_engine *engine)
         }
     }
     engine->phase = RTK_PHASE_IDLE;
+    if (engine->tape.operations != NULL) {
+        engine->tape.operations->shut_down(engine);
+    }
     engine->shut_down = true;
 
     rtk_heap *heap = &engine->heap;

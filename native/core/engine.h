@@ -7,9 +7,9 @@
 
 #include "core/space.h"
 #include "core/table.h"
+#include "core/tape.h"
 #include "retick/retick.h"
 
-#define RTK_MESSAGE_SIZE 1024
 #define RTK_COUNT(array) (sizeof(array) / sizeof(array)[0])
 
 #define RTK_TRY(call)                                                                              \
@@ -37,6 +37,8 @@ typedef struct rtk_system {
     rtk_type_set reads, writes; ///< a plan's `reads` holds every type that it names
 
     rtk_plan *plan;
+    void *plan_bytes;
+    size_t plan_size;
     rtk_device *device;
     rtk_kernel *kernel;
     rtk_type_set required, excluded;
@@ -44,6 +46,12 @@ typedef struct rtk_system {
     uint32_t *total_offsets;
     size_t total_words;
 } rtk_system;
+
+/// Whether it is a callback system from a file, to which no callback was attached.
+static inline bool rtk_lacks_code(const rtk_system *system)
+{
+    return system->plan == NULL && system->callback == NULL;
+}
 
 /// A component's neighbour index, with the columns that systems read in its order.
 typedef struct rtk_index {
@@ -137,6 +145,7 @@ struct rtk_engine {
     rtk_system *systems[RTK_MAX_SYSTEMS];  ///< in order of registration
     rtk_system *schedule[RTK_MAX_SYSTEMS]; ///< valid once sealed
     uint32_t system_count;
+    uint32_t missing_callbacks;
     bool sealed;
     uint64_t digest; ///< valid once sealed
 
@@ -157,6 +166,7 @@ struct rtk_engine {
     rtk_presentation presentation;
     rtk_buffer observers;
     uint32_t observer_count;
+    rtk_tape tape;
     char message[RTK_MESSAGE_SIZE];
 };
 

@@ -21,6 +21,8 @@ const char *rtk_status_name(rtk_status status)
         return "out_of_memory";
     case RTK_ERR_SYSTEM_FAILED:
         return "system_failed";
+    case RTK_ERR_MISMATCH:
+        return "mismatch";
     default:
         return "unknown";
     }

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "core/entities.h"
-#include "core/history.h"
+#include "core/restore.h"
 
 // Types are saved by their rank in order of name, which equal programs agree on.
 typedef struct saved_table {
@@ -260,6 +260,7 @@ rtk_status rtk_snapshot_restore(const rtk_snapshot *snapshot, rtk_engine *engine
     if (snapshot == NULL) {
         return rtk_refuse(engine, "the snapshot is null; pass one from rtk_snapshot_create()");
     }
+    RTK_TRY(rtk_restore_admit(engine, snapshot->tick));
     RTK_TRY(prepare(snapshot, engine));
 
     bool moved = restore_tables(snapshot, engine);
@@ -273,8 +274,6 @@ rtk_status rtk_snapshot_restore(const rtk_snapshot *snapshot, rtk_engine *engine
     } else if (moved && world->slot_count > 0) {
         memcpy(world->slots.data, snapshot->slots.data, world->slot_count * sizeof(rtk_location));
     }
-    rtk_history_rewind(engine);
-    engine->presentation.epoch++;
-    engine->failed = false;
+    rtk_restore_finish(engine);
     return RTK_OK;
 }

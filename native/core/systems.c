@@ -30,6 +30,7 @@ static void destroy_system(rtk_engine *engine, rtk_system *system)
         system->device->operations->discard(system->device, system->kernel);
     }
     rtk_plan_destroy(&engine->heap, system->plan);
+    rtk_release(&engine->heap, system->plan_bytes);
     rtk_release(&engine->heap, system->after);
     rtk_release(&engine->heap, system->bindings);
     rtk_release(&engine->heap, system->total_offsets);
@@ -177,10 +178,12 @@ static rtk_status take_plan(rtk_engine *engine, rtk_system *system, const rtk_sy
             }
         }
     }
+    system->plan_bytes = rtk_duplicate(&engine->heap, def->plan, def->plan_size);
+    system->plan_size = def->plan_size;
     system->bindings = rtk_allocate_zeroed(&engine->heap, plan->use_count, sizeof(rtk_binding));
     system->device = plan->order == RTK_ORDER_PARALLEL ? engine->device : engine->cpu;
     system->kernel = system->device->operations->build(system->device, plan, NULL, 0);
-    if (system->bindings == NULL || system->kernel == NULL) {
+    if (system->plan_bytes == NULL || system->bindings == NULL || system->kernel == NULL) {
         return rtk_no_memory(engine, "a system");
     }
     return rtk_totals_lay_out(engine, system);

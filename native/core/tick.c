@@ -34,6 +34,9 @@ static rtk_status run_schedule(rtk_engine *engine)
         }
     }
     engine->phase = RTK_PHASE_IDLE;
+    if (status != RTK_OK && engine->tape.operations != NULL) {
+        engine->tape.operations->tick_failed(engine, status);
+    }
     return status;
 }
 
@@ -62,9 +65,25 @@ static rtk_status notify(rtk_engine *engine)
                                        rtk_status_name(status));
 }
 
+static rtk_status admit_tick(rtk_engine *engine)
+{
+    if (engine->missing_callbacks > 0 && engine->tape.stand_in == NULL) {
+        rtk_system *const *system = engine->schedule;
+        while (!rtk_lacks_code(*system)) {
+            system++;
+        }
+        return rtk_refuse(engine,
+                          "cannot step: '%s' is a host system, whose code no file holds; resume "
+                          "with the model, or attach its callback",
+                          (*system)->name);
+    }
+    return engine->tape.operations == NULL ? RTK_OK : engine->tape.operations->admit_tick(engine);
+}
+
 static rtk_status run_tick(rtk_engine *engine, const rtk_step_def *def, bool presents,
                            uint64_t *ran)
 {
+    RTK_TRY(admit_tick(engine));
     if (!rtk_history_reserve_measurements(engine)) {
         return rtk_no_memory(engine, "the measurements");
     }
@@ -81,6 +100,9 @@ static rtk_status run_tick(rtk_engine *engine, const rtk_step_def *def, bool pre
         refresh_views(engine);
     }
     rtk_present_tick(engine, presents);
+    if (engine->tape.operations != NULL) {
+        RTK_TRY(engine->tape.operations->tick(engine));
+    }
     return engine->observer_count > 0 ? notify(engine) : RTK_OK;
 }
 
@@ -113,6 +135,9 @@ rtk_status rtk_run_ticks(rtk_engine *engine, const rtk_step_def *def, bool prese
         status = run_tick(engine, def, presents, ran);
     }
     rtk_floats_restore(floats);
+    if (*ran > 1 && engine->tape.operations != NULL) {
+        engine->tape.operations->pause(engine);
+    }
     if (status != RTK_OK && engine->run.active) {
         engine->run.info.status = status;
         engine->run.info.finished = true;

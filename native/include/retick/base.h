@@ -36,7 +36,8 @@ typedef enum rtk_status {
     RTK_ERR_BUDGET_EXHAUSTED = 4, ///< a fixed capacity is used up
     RTK_ERR_IO = 5,
     RTK_ERR_OUT_OF_MEMORY = 6,
-    RTK_ERR_SYSTEM_FAILED = 7 ///< a system met an error inside a tick
+    RTK_ERR_SYSTEM_FAILED = 7, ///< a system met an error inside a tick
+    RTK_ERR_MISMATCH = 8       ///< a state's hash is not the one that another run had
 } rtk_status;
 
 /// "ok", "invalid_argument" and so on; "unknown" for any other number.

@@ -7,9 +7,12 @@
 #define RETICK_RETICK_H
 
 #include "retick/base.h"
+#include "retick/checkpoint.h"
 #include "retick/engine.h"
+#include "retick/log.h"
 #include "retick/loop.h"
 #include "retick/program.h"
+#include "retick/reflect.h"
 #include "retick/world.h"
 
 #endif

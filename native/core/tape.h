@@ -1,0 +1,30 @@
+// What the core tells a recorder, ahead of any observer, and what it asks of a player.
+#ifndef RTK_CORE_TAPE_H
+#define RTK_CORE_TAPE_H
+
+#include "retick/log.h"
+
+typedef struct rtk_tape_operations {
+    /// A status other than RTK_OK, here and below, comes with the engine's message.
+    rtk_status (*admit_tick)(rtk_engine *engine);
+    void (*command)(rtk_engine *engine, const rtk_command *command);
+    void (*before_callback)(rtk_engine *engine);
+    void (*after_callback)(rtk_engine *engine);
+    rtk_status (*tick)(rtk_engine *engine);
+    void (*tick_failed)(rtk_engine *engine, rtk_status status);
+    void (*pause)(rtk_engine *engine); ///< several ticks have run, and the host takes over
+    rtk_status (*admit_restore)(rtk_engine *engine, uint64_t tick);
+    void (*restored)(rtk_engine *engine);
+    void (*shut_down)(rtk_engine *engine);
+} rtk_tape_operations;
+
+typedef struct rtk_tape {
+    const rtk_tape_operations *operations; ///< null unless recording
+    struct rtk_recorder *recorder;
+    rtk_recorder_info info;
+    /// Runs in place of each callback that is missing; null outside a player's step.
+    rtk_status (*stand_in)(void *player, rtk_engine *engine);
+    void *player;
+} rtk_tape;
+
+#endif

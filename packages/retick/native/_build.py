@@ -2,9 +2,11 @@
 
 import contextlib
 import ctypes
+import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from retick import _log
 from retick._errors import RetickError
@@ -15,6 +17,8 @@ from retick.native._compilers import PATHS, Compiler, Rejected, candidates
 from retick.native._emit import emit
 from retick.script._plan import Plan
 
+_ENTRY = "rtk_emitted"
+_MOST_JOBS = 8
 _FIX = (
     "install gcc or clang, or Retick's extra `native` (pip install '.[native]' in its checkout), "
     "or name a compiler in RETICK_CC"
@@ -34,8 +38,6 @@ class Library:
 
     entries: tuple[tuple[int, int], ...]
     """For each plan, its function's address and the bytes of scratch that it needs."""
-    cached: bool
-    """Whether the code came from the cache."""
 
 
 def build(plans: Sequence[Plan], *, isa: str) -> Library:
@@ -45,11 +47,9 @@ def build(plans: Sequence[Plan], *, isa: str) -> Library:
     try:
         cache = open_cache()
         compiler = _choose(cache, candidates(isa))
-        if not plans:
-            return Library((), cached=True)
-        source = emit(plans)
+        sources = [emit(plan, _ENTRY) for plan in plans]
         try:
-            library, cached = _load(cache, compiler, source.text)
+            libraries = _load(cache, compiler, [source.text for source in sources])
         except Rejected as reason:
             command = shlex.join(compiler.command)
             raise Unavailable(f"{command} could not build the scripts: {reason}") from None
@@ -59,12 +59,8 @@ def build(plans: Sequence[Plan], *, isa: str) -> Library:
             "set RETICK_CACHE_DIR to a folder of your own that has room",
             code="io_error",
         ) from None
-    entries = [(_address(library, name), scratch) for name, scratch in source.functions]
-    return Library(tuple(entries), cached)
-
-
-def _address(library: ctypes.CDLL, name: str) -> int:
-    return ctypes.addressof(ctypes.c_char.in_dll(library, name))
+    addresses = [ctypes.addressof(ctypes.c_char.in_dll(each, _ENTRY)) for each in libraries]
+    return Library(tuple(zip(addresses, (source.scratch_size for source in sources), strict=True)))
 
 
 def _choose(cache: Cache, compilers: Sequence[Compiler]) -> Compiler:
@@ -78,7 +74,7 @@ def _choose(cache: Cache, compilers: Sequence[Compiler]) -> Compiler:
     reasons: dict[str, str] = {}
     for compiler in compilers:
         try:
-            _selftest.check(_load(cache, compiler, _selftest.SOURCE)[0])
+            _selftest.check(_load(cache, compiler, [_selftest.SOURCE])[0])
         except Rejected as reason:
             reasons.setdefault(shlex.join(compiler.command), str(reason))
             command = shlex.join(compiler.command + compiler.flags)
@@ -91,17 +87,35 @@ def _choose(cache: Cache, compilers: Sequence[Compiler]) -> Compiler:
     raise Unavailable(_refusals[key])
 
 
-def _load(cache: Cache, compiler: Compiler, source: str) -> tuple[ctypes.CDLL, bool]:
-    """Return the library built from `source`, and whether it was in the cache."""
-    key = digest(compiler.identity, source)
-    # Some options link in start-up code that makes the loading thread flush subnormals.
-    with pinned():
+def _load(cache: Cache, compiler: Compiler, sources: Sequence[str]) -> list[ctypes.CDLL]:
+    """Return a library for each source, so that an edit to one system rebuilds only that."""
+    keys = [digest(compiler.identity, source) for source in sources]
+    loaded = {}
+    for key in keys:
         if path := cache.library(key):
-            with contextlib.suppress(OSError):  # Another process may just have pruned it.
-                return ctypes.CDLL(str(path)), True
-        with cache.workshop() as folder:
-            path = cache.put_library(key, compiler.compile(source, folder))
-        try:
-            return ctypes.CDLL(str(path)), False
-        except OSError as error:
-            raise Rejected(f"its output cannot be loaded ({error})") from None
+            with contextlib.suppress(Rejected):  # Another process may just have pruned it.
+                loaded[key] = _open(path)
+    missing = {key: text for key, text in zip(keys, sources, strict=True) if key not in loaded}
+    if missing:
+        from concurrent.futures import ThreadPoolExecutor  # A cached start is spared the import.
+
+        def make(key: str) -> Path:
+            with cache.workshop() as folder:
+                return cache.put_library(key, compiler.compile(missing[key], folder))
+
+        cache.prune()
+        longest_first = sorted(missing, key=lambda key: -len(missing[key]))
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_JOBS)) as pool:
+            loaded.update(
+                zip(longest_first, map(_open, pool.map(make, longest_first)), strict=True)
+            )
+    return [loaded[key] for key in keys]
+
+
+def _open(path: Path) -> ctypes.CDLL:
+    try:
+        # Some options link in start-up code that makes the loading thread flush subnormals.
+        with pinned():
+            return ctypes.CDLL(str(path))
+    except OSError as error:
+        raise Rejected(f"its output cannot be loaded ({error})") from None

@@ -64,7 +64,6 @@ class Cache:
 
     def put_library(self, key: str, built: Path) -> Path:
         """Move a library from a workshop into the cache, and return where it now is."""
-        self._prune()
         name = digest(key, built.read_bytes())
         built.chmod(0o700)
         path = built.replace(self.folder / f"{name}.so")
@@ -77,7 +76,8 @@ class Cache:
         with tempfile.TemporaryDirectory(prefix="work-", dir=self.folder) as folder:
             yield Path(folder)
 
-    def _prune(self) -> None:
+    def prune(self) -> None:
+        """Drop the files used longest ago, until the rest are within the limits."""
         files = []
         for entry in os.scandir(self.folder):
             with contextlib.suppress(OSError):  # Another process may be pruning too.

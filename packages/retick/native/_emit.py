@@ -53,24 +53,20 @@ RTK_DEFINE_CHOOSE(f64, rtk_u64, rtk_bits_f64, rtk_unpack_f64)
 
 @dataclass(frozen=True)
 class Source:
-    """A C file, and for each plan its function's name and the bytes of scratch that it needs."""
+    """A C file, and the bytes of scratch that each call of its function needs."""
 
     text: str
-    functions: tuple[tuple[str, int], ...]
+    scratch_size: int
 
 
-def emit(plans: Sequence[Plan]) -> Source:
-    """Return an `rtk_code` function for each plan, all of which the core must have verified."""
-    parts, functions = [PREAMBLE], []
-    for number, plan in enumerate(plans):
-        routine, name = Routine(plan), f"rtk_plan_{number}"
-        lanes = LaneBody(routine)
-        loop = _by_blocks(routine, lanes) if lanes.useful else _by_rows(routine)
-        lines = [*routine.prologue.values(), *loop, *routine.epilogue]
-        head = f"void {name}(const rtk_launch *launch, rtk_part *part)"
-        parts.append("\n".join([head, "{", *indented(lines), "}", ""]))
-        functions.append((name, routine.scratch_size))
-    return Source("\n".join(parts), tuple(functions))
+def emit(plan: Plan, name: str) -> Source:
+    """Define `name` as the `rtk_code` of a plan that the core has verified."""
+    routine = Routine(plan)
+    lanes = LaneBody(routine)
+    loop = _by_blocks(routine, lanes) if lanes.useful else _by_rows(routine)
+    lines = [*routine.prologue.values(), *loop, *routine.epilogue]
+    head = f"void {name}(const rtk_launch *launch, rtk_part *part)"
+    return Source("\n".join([PREAMBLE, head, "{", *indented(lines), "}", ""]), routine.scratch_size)
 
 
 def _scope(head: str, lines: Sequence[str]) -> list[str]:

@@ -165,6 +165,15 @@ def over_tuples(n, m):
 
 
 @case
+def over_tuples_of_different_lengths(n, m):
+    for row in ((1,), (2, 3), (4, 5, 6)):
+        count = len(row)
+        for i in range(count):
+            n += row[i] * m
+    return n
+
+
+@case
 def sorts_an_array(n, m):
     items = [n, 3, m, -1, n * m, 0]
     for i in range(1, len(items)):

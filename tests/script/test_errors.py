@@ -130,6 +130,11 @@ BODIES = [
     ("a = grid[0, 0]\ngrid[0, 0] = grid[1, 0]\ngrid[1, 0] = a  #!", "replaced", "copy.copy"),
     ("a = grid[0, 0]\nif row.flag: a = grid[1, 0]\nrow.n = a.grass  #!", "path", "look it up"),
     ("a = grid[0, 0]\nwhile row.flag:  #!\n    a = grid[a.grass, 0]", "each round", "variable"),
+    (
+        "a = row\nwhile True:\n    if row.flag: break\n    a = rows[row.other]\nrow.n = a.n  #!",
+        "depends on the path",
+        "look it up",
+    ),
     ("rt.check(row.flag, row.n)", "plain string", "rt.trace"),
     ("rt.check(row.flag, f'{row.n}')", "format text", "rt.trace"),
     ("return 1", "returns nothing", "component"),

@@ -77,15 +77,22 @@ def _repeating(state: State) -> Iterator[None]:
     before = {
         name: (binding, binding.reads) for name, binding in state.frame.names.items() if binding
     }
+    marks = [(paths, len(paths)) for paths in state.frame.pending]
     yield
     if not state.frame.reachable:
         return
     for name, (binding, reads) in before.items():
-        if state.frame.names.get(name) is not binding and binding.reads > reads:
+        if state.frame.names.get(name) is binding:
+            continue
+        if binding.reads > reads:
             state.fail(
                 f"{name!r} would refer to something else in each round of this loop",
                 "keep the entity, coordinates or index in a variable, and look it up in the loop",
             )
+        # A break that comes before the assignment can still follow it, in a later round.
+        for path in (path for paths, mark in marks for path in paths[mark:]):
+            if path.get(name) is binding:
+                path[name] = None
 
 
 def as_sequence(value: Value) -> Value:

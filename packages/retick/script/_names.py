@@ -13,7 +13,6 @@ from retick import _parameters, _types
 from retick._declare import declaration_of
 from retick._schema import Scalar, element_of
 from retick.script._constants import wrap
-from retick.script._numbers import type_of
 from retick.script._places import (
     array_from,
     assign,
@@ -37,7 +36,6 @@ from retick.script._values import (
     Host,
     Listing,
     Literal,
-    Number,
     Slot,
     Value,
     describe,
@@ -127,6 +125,8 @@ def conform(state: State, value: Value, annotation: object, title: str) -> Value
     """A value that has been read, as an annotation wants it."""
     base, arguments, notes = split(annotation)
     mutable = _parameters.Mutable in notes
+    if not isinstance(base, type):
+        return value
     if base is _parameters.Site and arguments:
         base, mutable = split(arguments[0])[0], True
     if isinstance(base, type) and declaration_of(base):
@@ -152,7 +152,7 @@ def conform(state: State, value: Value, annotation: object, title: str) -> Value
     if mutable:
         state.fail(f"{title} is a copy, so rt.Mut cannot apply", "return the new value")
     assign(state, variable, value)
-    return read(variable)
+    return read(_knowing(variable, value))
 
 
 def _conform_array(
@@ -198,18 +198,20 @@ def bind(state: State, name: str, value: Value, *, afresh: bool = False) -> None
     variable = variable_for(state, value, title, state.key(name))
     if earlier and earlier.is_variable and not (afresh and _differ(earlier.value, variable)):
         binding = earlier
+        if isinstance(binding.value, Slot):
+            binding.value = dataclasses.replace(binding.value, known=None)
     else:
-        if once and not afresh and isinstance(variable, Slot) and variable.type in INTEGERS:
-            variable = dataclasses.replace(variable, known=_known(state, value))
-        binding = Binding(variable, True)
+        binding = Binding(_knowing(variable, value) if once and not afresh else variable, True)
     assign(state, binding.value, value)
     frame.names[name] = binding
 
 
-def _known(state: State, value: Value) -> int | None:
-    if isinstance(value, Literal) and type_of(state, value) in INTEGERS:
-        return int(value.value)
-    return value.known if isinstance(value, Number) else None
+def _knowing(variable: Value, value: Value) -> Value:
+    """A variable that is given only this value, marked with it if it is a constant integer."""
+    known = value.value if isinstance(value, Literal) else getattr(value, "known", None)
+    if isinstance(variable, Slot) and variable.type in INTEGERS and type(known) is int:
+        return dataclasses.replace(variable, known=known)
+    return variable
 
 
 def _differ(ours: Value, theirs: Value) -> bool:

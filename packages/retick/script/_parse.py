@@ -129,7 +129,9 @@ def _definitions(lines: tuple[str, ...]) -> dict[tuple[str, int], _Definition]:
         codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
     twins = {(code.co_name, code.co_firstlineno): code for code in codes}
     found: dict[tuple[str, int], _Definition] = {}
-    for node in ast.walk(module):
+    nodes: list[ast.AST] = [module]
+    for node in nodes:
+        nodes += [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)]
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             key = node.name, min(part.lineno for part in [node, *node.decorator_list])
             found[key] = node, twins.get(key)

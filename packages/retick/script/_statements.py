@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import dataclasses
 import inspect
 from collections.abc import Sequence
 from types import FunctionType
@@ -17,13 +16,11 @@ from retick.script._places import assign, can_copy, snapshot, variable_for
 from retick.script._sequences import item, length_of, read
 from retick.script._signature import parameters
 from retick.script._state import Frame, State
-from retick.script._tree import INTEGERS
 from retick.script._values import (
     NOTHING,
     Group,
     Host,
     Literal,
-    Number,
     Shape,
     Slot,
     Tally,
@@ -238,9 +235,5 @@ def _argument(state: State, callee: Frame, name: str, value: Value) -> Value:
     """An argument as its parameter's annotation wants it. Errors point at the call."""
     if name not in callee.annotations:
         return value
-    known = value.value if isinstance(value, Literal) else getattr(value, "known", None)
     title = f"parameter {name!r} of {callee.script.tree.name}()"
-    value = conform(state, value, callee.annotations[name], title)
-    if isinstance(value, Number) and type(known) is int and value.type in INTEGERS:
-        return dataclasses.replace(value, known=known)
-    return value
+    return conform(state, value, callee.annotations[name], title)

@@ -87,7 +87,7 @@ def build_engine(
     parameters = {} if parameters is None else parameters
     context = Context(config, parameters=parameters, backend=backend, threads=threads, isa=isa)
     neighbours = importing_beside(model.file) if model.file else nullcontext()
-    with _model_code(model.name, model.file), neighbours:
+    with _model_code(model.name, model.file, parameters), neighbours:
         engine = model.build(context)
     if not isinstance(engine, Engine):
         raise RetickError(
@@ -143,7 +143,9 @@ def _from_module(name: str, file: str, module: ModuleType) -> Model:
 
 
 @contextmanager
-def _model_code(name: str, file: str | None) -> Iterator[None]:
+def _model_code(
+    name: str, file: str | None, parameters: Mapping[str, object] | None = None
+) -> Iterator[None]:
     """Run a model's code with pinned floats, and say where in that code any error arose."""
     try:
         with pinned():
@@ -159,15 +161,21 @@ def _model_code(name: str, file: str | None) -> Iterator[None]:
             code="malformed_input",
         ) from error
     except (Exception, SystemExit) as error:
-        raise _located(error, name, file) from error
+        raise _located(error, name, file, parameters or {}) from error
 
 
-def _located(error: BaseException, name: str, file: str | None) -> RetickError:
+def _located(
+    error: BaseException, name: str, file: str | None, parameters: Mapping[str, object]
+) -> RetickError:
     if isinstance(error, RetickError):
         message, code = str(error), error.code
     else:
         message = f"{type(error).__name__}: {error}".removesuffix(": ")
-        code = ErrorCode.OUT_OF_MEMORY if isinstance(error, MemoryError) else ErrorCode.UNKNOWN
+        code = ErrorCode.INVALID_ARGUMENT
+        if isinstance(error, MemoryError):
+            code = ErrorCode.OUT_OF_MEMORY
+        if given := ", ".join(f"{key}={value!r:.40}" for key, value in parameters.items()):
+            message += f"; check the parameters ({given})"
     text = f"{name}: {message}"
     for frame, line in traceback.walk_tb(error.__traceback__):
         path = frame.f_code.co_filename

@@ -159,7 +159,7 @@ def test_a_full_disk_fails_the_run(cli):
         ("particles --ticks 1 --parameter count=1,000", "not JSON"),
         ("particles --ticks 1 --parameter count=1 --parameter count=2", "more than once"),
         ("particles --ticks 1 --parameter cuont=5", "did you mean 'count'?"),
-        ("particles --ticks 1 --parameter count=-5", "particles.py:"),
+        ("particles --ticks 1 --parameter count=-5", "check the parameters (count=-5)"),
         ('particles --ticks 1 --parameter count="many"', "'many'"),
         ("particles --ticks 1 --config small.json", "budget_exhausted"),
         ("particles --ticks 1 --hashes absent/h.txt", "cannot write 'absent/h.txt'"),

@@ -2,12 +2,13 @@
 cmake_minimum_required(VERSION 3.20)
 project(retick_wheel LANGUAGES C)
 
+set(CMAKE_INSTALL_MESSAGE NEVER)
 set(CMAKE_INSTALL_LIBDIR retick/_c/lib)
 set(CMAKE_INSTALL_INCLUDEDIR retick/_c/include)
 enable_testing()
 add_subdirectory(native)
 
-install(DIRECTORY native/ops native/core native/plan native/record native/player DESTINATION retick/_c)
+install(DIRECTORY native/ops native/core native/plan native/record native/player DESTINATION retick/_c OPTIONAL)
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
@@ -27,5 +28,7 @@ if(APPLE)
     set_target_properties(_ffi PROPERTIES INSTALL_RPATH @loader_path/_c/lib)
 else()
     set_target_properties(_ffi PROPERTIES INSTALL_RPATH $ORIGIN/_c/lib)
+    # The binding's references are weak, and those alone would not keep the library linked.
+    target_link_options(_ffi PRIVATE LINKER:--no-as-needed)
 endif()
 install(TARGETS _ffi DESTINATION retick)

@@ -34,9 +34,12 @@ def declarations(header: Path, seen: set[Path]) -> Iterator[str]:
 
 def main(include: Path, callbacks: Path, output: Path) -> None:
     text = "\n".join(declarations(include / "retick" / "retick.h", set()))
+    # Weak, so that a header can be shared before its functions exist. A test checks the exports.
+    functions = re.findall(r"\b(rtk_\w+)\((?!\*)", text)
+    source = "#include <retick/retick.h>\n" + "".join(f"#pragma weak {f}\n" for f in functions)
     builder = cffi.FFI()
     builder.cdef(text + "\n" + callbacks.read_text(encoding="utf-8"))
-    builder.set_source("retick._ffi", "#include <retick/retick.h>")
+    builder.set_source("retick._ffi", source)
     builder.emit_c_code(str(output))
 
 

@@ -7,6 +7,8 @@ DRAG = 0.02
 BOUNCE = 0.6  # the share of its speed that a spark keeps
 RESTING_SPEED = 1.0
 
+config = rt.Config(math="fp32_pinned")
+
 
 @rt.component
 class Spark:

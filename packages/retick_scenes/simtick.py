@@ -7,7 +7,7 @@ import retick as rt
 ENTITIES = 10_000
 MOVERS = 2_000
 
-config = rt.Config(entity_budget=ENTITIES, seed=0x1F055EED)
+config = rt.Config(seed=0x1F055EED)
 
 
 @rt.component

@@ -71,7 +71,7 @@ def test_other_runs_go_flat_out(cli, flags):
     [
         (30_011, 150, "fpx16_16"),
         (30_011, 150, "fp32_pinned"),
-        pytest.param(1_000_000, 600, "fpx16_16", marks=pytest.mark.slow),
+        pytest.param(1_000_000, 600, "fp32_pinned", marks=pytest.mark.slow),
     ],
 )
 def test_hashes_depend_on_no_thread_count_instruction_set_or_back_end(cli, count, ticks, math):

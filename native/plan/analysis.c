@@ -106,15 +106,22 @@ rtk_fact *rtk_analyse(rtk_heap *heap, const rtk_plan *plan)
         for (uint32_t i = 0; facts[at].needed && i < instruction->operand_count; i++) {
             if (instruction->operands[i] != RTK_NONE) {
                 facts[instruction->operands[i]].uses++;
+                facts[instruction->operands[i]].first_user = at;
             }
         }
     }
     return facts;
 }
 
+bool rtk_can_delay(const rtk_plan *plan, const rtk_fact *facts, uint32_t source, uint32_t user)
+{
+    rtk_opcode opcode = plan->instructions[source].opcode;
+    return (opcode == RTK_CODE_OP || opcode == RTK_CODE_SELECT) && !facts[source].uniform &&
+           facts[source].first_user == user && facts[source].stretch == facts[user].stretch;
+}
+
 bool rtk_can_defer(const rtk_plan *plan, const rtk_fact *facts, uint32_t source, uint32_t user)
 {
-    return source != RTK_NONE && plan->instructions[source].opcode == RTK_CODE_OP &&
-           !facts[source].uniform && facts[source].uses == 1 &&
-           facts[source].stretch == facts[user].stretch;
+    return source != RTK_NONE && facts[source].uses == 1 &&
+           rtk_can_delay(plan, facts, source, user);
 }

@@ -5,19 +5,23 @@
 #include "plan/plan.h"
 
 typedef struct rtk_fact {
-    uint32_t scope;   ///< the innermost opener or ELSE around the instruction, or RTK_NONE
-    uint32_t stretch; ///< shared by instructions with no control flow and no SET between them
-    uint32_t uses;    ///< how often needed instructions have it as an operand
-    bool needed;      ///< it is used, or does more than give a result
-    bool uniform;     ///< one value for a whole launch, got without risk of a fault
+    uint32_t scope;      ///< the innermost opener or ELSE around the instruction, or RTK_NONE
+    uint32_t stretch;    ///< shared by instructions with no control flow and no SET between them
+    uint32_t uses;       ///< how often needed instructions have it as an operand
+    uint32_t first_user; ///< the lowest of those
+    bool needed;         ///< it is used, or does more than give a result
+    bool uniform;        ///< one value for a whole launch, got without risk of a fault
     bool checks_index;
 } rtk_fact;
 
 /// One fact per instruction, for the caller to release. Null when memory runs out.
 rtk_fact *rtk_analyse(rtk_heap *heap, const rtk_plan *plan);
 
-/// Whether `source` is an operation that could as well run at `user`, which alone needs it.
+/// Whether `source` is an OP or SELECT that could as well run at `user`, which alone needs it.
 bool rtk_can_defer(const rtk_plan *plan, const rtk_fact *facts, uint32_t source, uint32_t user);
+
+/// The same, if `user` is only the first to need it.
+bool rtk_can_delay(const rtk_plan *plan, const rtk_fact *facts, uint32_t source, uint32_t user);
 
 /// The number of elements that a GET, PUT, READ, WRITE or TOTAL chooses from.
 uint32_t rtk_indexed_length(const rtk_plan *plan, const rtk_instruction *instruction);

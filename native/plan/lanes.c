@@ -1,4 +1,5 @@
-// Steps that visit the active lanes one by one, because each goes to its own place in memory.
+// Steps that visit the active lanes one by one, because each goes to its own place in memory or
+// costs too much to waste.
 #include "plan/analysis.h"
 #include "plan/runtime.h"
 #include "plan/steps.h"
@@ -65,6 +66,25 @@ VISIT(
     find, rtk_location, uint64_t, char, LOOKUP, if (!rtk_find(&launch, &lookup, a[i], &result[i])) {
         rtk_frame_fault(frame, chunk * RTK_CHUNK_LANES + i, step, RTK_FAULT_MISSING, a[i]);
     })
+
+// clang-format off
+#define COSTLY(UNARY, BINARY)                                                                      \
+    BINARY(floordiv, i32) BINARY(floordiv, u32) BINARY(floordiv, i64) BINARY(floordiv, u64)        \
+    BINARY(floordiv, fx) BINARY(floordiv, f32) BINARY(mod, u32) BINARY(mod, i64) BINARY(mod, u64)  \
+    BINARY(pow, i32) BINARY(pow, u32) BINARY(pow, i64) BINARY(pow, u64) BINARY(pow, fx)            \
+    BINARY(atan2, fx) UNARY(sin, fx, fx) UNARY(cos, fx, fx) UNARY(tan, fx, fx) UNARY(exp, fx, fx)  \
+    UNARY(log, fx, fx) UNARY(normal, fx, u64)
+// clang-format on
+
+#define DEFINE_UNARY(name, t, operand)                                                             \
+    VISIT(costly_##name##_##t, rtk_##t, rtk_##operand, char, , result[i] = rtk_##name##_##t(a[i]))
+#define DEFINE_BINARY(name, t)                                                                     \
+    VISIT(costly_##name##_##t, rtk_##t, rtk_##t, char, ,                                           \
+          result[i] = rtk_##name##_##t(a[i], ((const rtk_##t *)(const void *)b)[i]))
+COSTLY(DEFINE_UNARY, DEFINE_BINARY)
+
+#define LIST_BINARY(name, t) [RTK_OPERATION_##name##_##t] = costly_##name##_##t,
+#define LIST_UNARY(name, t, operand) LIST_BINARY(name, t)
 
 static inline uint64_t packed(const rtk_frame *frame, const rtk_instruction *instruction,
                               uint32_t operand, uint32_t chunk, uint32_t i)
@@ -159,4 +179,5 @@ const rtk_lane_steps rtk_lane_path = {
     .open_cursors = open_cursors,
     .total = total,
     .effect = effect,
+    .costly = {COSTLY(LIST_UNARY, LIST_BINARY)},
 };

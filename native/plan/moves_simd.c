@@ -1,4 +1,4 @@
-// Vector loops that move values between registers and columns, and the fused operations.
+// Vector loops that move values between registers and columns.
 #include "plan/runtime.h"
 #include "plan/steps.h"
 
@@ -38,7 +38,7 @@ RTK_MAP(select_64, uint64_t, uint32_t, uint64_t, uint64_t, choose_64(a[i], b[i],
                 result[i] = (R)(((R)(expression) & all) | (result[i] & ~all));                     \
             }                                                                                      \
             result += RTK_CHUNK_LANES;                                                             \
-            a = (const void *)((const char *)a + from.stride);                                     \
+            a = rtk_next_chunk(a, from);                                                           \
         }                                                                                          \
         return step + 1;                                                                           \
     }
@@ -196,20 +196,6 @@ GATHER(gather_32, uint32_t, uint32_t, )
 GATHER(gather_64, uint64_t, uint64_t, )
 GATHER(gather_bool, uint32_t, uint8_t, != 0)
 
-#define PRODUCT rtk_mul_f32(a[i], b[i])
-#define FUSED(name, expression) RTK_MAP(name, float, float, float, float, expression)
-#define STORED(name, expression) FUSED(name, rtk_canonical_f32(expression))
-
-FUSED(product_plus, rtk_add_f32(PRODUCT, c[i]))
-FUSED(product_minus, rtk_sub_f32(PRODUCT, c[i]))
-FUSED(minus_product, rtk_sub_f32(c[i], PRODUCT))
-STORED(stored_add, rtk_add_f32(a[i], b[i]))
-STORED(stored_sub, rtk_sub_f32(a[i], b[i]))
-STORED(stored_mul, PRODUCT)
-STORED(stored_product_plus, rtk_add_f32(PRODUCT, c[i]))
-STORED(stored_product_minus, rtk_sub_f32(PRODUCT, c[i]))
-STORED(stored_minus_product, rtk_sub_f32(c[i], PRODUCT))
-
 const rtk_move_steps RTK_ISA_SYMBOL(rtk_move_path) = {
     .copy = {copy_32, copy_64, copy_bool, copy_f32, copy_f64},
     .blend = {blend_32, blend_64, blend_bool, blend_f32, blend_f64},
@@ -220,7 +206,4 @@ const rtk_move_steps RTK_ISA_SYMBOL(rtk_move_path) = {
     .rows = rows,
     .context = context,
     .gather = {gather_32, gather_64, gather_bool},
-    .fused_f32 = {[RTK_FUSION_PRODUCT_PLUS] = product_plus, product_minus, minus_product},
-    .stored_f32 = {stored_add, stored_sub, stored_mul, stored_product_plus, stored_product_minus,
-                   stored_minus_product},
 };

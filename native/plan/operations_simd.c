@@ -14,9 +14,53 @@
 #undef RTK_OP2
 #undef RTK_OP3
 
-const rtk_operation_steps RTK_ISA_SYMBOL(rtk_operation_path) = {{
+// A remainder takes a division, unless the dividend is within a period of where it belongs, as a
+// position is that has just left its box. Chunks in which that holds for every lane take none.
+#define REMAINDER(t, is_near, near)                                                                \
+    RTK_STEP(shortcut_mod_##t)                                                                     \
+    {                                                                                              \
+        RTK_FOR_CHUNKS (chunk) {                                                                   \
+            rtk_##t *result = rtk_frame_chunk(frame, step->result, chunk);                         \
+            const rtk_##t *a = rtk_frame_chunk(frame, step->a, chunk);                             \
+            const rtk_##t *b = rtk_frame_chunk(frame, step->b, chunk);                             \
+            uint32_t word = frame->program->straight ? UINT32_MAX : frame->active.words[chunk];    \
+            uint32_t far = 0;                                                                      \
+            RTK_FOR_LANES (i) {                                                                    \
+                far |= (uint32_t)rtk_lane_is_set(word, i) & (is_near(a[i], b[i]) ^ 1);             \
+            }                                                                                      \
+            if (far == 0) {                                                                        \
+                RTK_FOR_LANES (i) {                                                                \
+                    result[i] = near(a[i], b[i]);                                                  \
+                }                                                                                  \
+            } else {                                                                               \
+                RTK_FOR_BITS (i, word) {                                                           \
+                    result[i] = rtk_mod_##t(a[i], b[i]);                                           \
+                }                                                                                  \
+            }                                                                                      \
+        }                                                                                          \
+        return step + 1;                                                                           \
+    }
+
+RTK_INLINE rtk_i32 mod_near_i32(rtk_i32 a, rtk_i32 b)
+{
+    return rtk_add_i32(a, a < 0 ? b : a >= b ? rtk_neg_i32(b) : 0);
+}
+
+RTK_INLINE rtk_bool mod_is_near_i32(rtk_i32 a, rtk_i32 b)
+{
+    return (b > 0) & ((rtk_u32)mod_near_i32(a, b) < (rtk_u32)b);
+}
+
+REMAINDER(f32, rtk_mod_is_near_f32, rtk_mod_near_f32)
+REMAINDER(i32, mod_is_near_i32, mod_near_i32)
+
+const rtk_operation_steps RTK_ISA_SYMBOL(rtk_operation_path) = {
+    .shortcuts = {[RTK_OPERATION_mod_f32] = shortcut_mod_f32,
+                  [RTK_OPERATION_mod_i32] = shortcut_mod_i32,
+                  [RTK_OPERATION_mod_fx] = shortcut_mod_i32},
+    .operations = {
 #define RTK_OP1(name, R, A) step_##name,
 #define RTK_OP2(name, R, A, B) step_##name,
 #define RTK_OP3(name, R, A, B, C) step_##name,
 #include "ops/table.h"
-}};
+    }};

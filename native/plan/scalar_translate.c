@@ -295,7 +295,8 @@ static size_t survey(translator *t)
         if (opcode == RTK_CODE_VARIABLE || opcode == RTK_CODE_SET || opcode == RTK_CODE_IF ||
             opcode == RTK_CODE_LEAVE) {
             uint32_t source = instruction->operands[opcode == RTK_CODE_SET ? 1 : 0];
-            if (rtk_can_defer(t->plan, t->facts, source, at)) {
+            if (rtk_can_defer(t->plan, t->facts, source, at) &&
+                t->plan->instructions[source].opcode == RTK_CODE_OP) {
                 t->notes[source].deferred = true;
             }
         }

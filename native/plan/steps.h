@@ -3,12 +3,14 @@
 #define RTK_PLAN_STEPS_H
 
 #include "core/isa.h"
+#include "plan/fusion.h"
 #include "plan/operations.h"
 #include "plan/vector.h"
 
 /// result = operation(a, b, c).
 typedef struct rtk_operation_steps {
     rtk_step_code *operations[RTK_OPERATION_COUNT];
+    rtk_step_code *shortcuts[RTK_OPERATION_COUNT]; ///< faster on common operands, or null
 } rtk_operation_steps;
 
 /// How a column holds a value. A register holds only the first two ways.
@@ -21,16 +23,9 @@ typedef enum rtk_storage {
     RTK_STORAGE_COUNT
 } rtk_storage;
 
-/// Two operations, or an operation and a store, in one pass. Each rounds as it would alone.
-typedef enum rtk_fusion {
-    RTK_FUSION_ADD,
-    RTK_FUSION_SUB,
-    RTK_FUSION_MUL,
-    RTK_FUSION_PRODUCT_PLUS,  ///< a * b + c
-    RTK_FUSION_PRODUCT_MINUS, ///< a * b - c
-    RTK_FUSION_MINUS_PRODUCT, ///< c - a * b
-    RTK_FUSION_COUNT
-} rtk_fusion;
+typedef struct rtk_fusion_steps {
+    rtk_step_code *kinds[RTK_FUSION_COUNT];
+} rtk_fusion_steps;
 
 typedef struct rtk_move_steps {
     rtk_step_code *copy[RTK_STORAGE_COUNT];  ///< result = a, stored that way
@@ -42,8 +37,6 @@ typedef struct rtk_move_steps {
     rtk_step_code *rows;
     rtk_step_code *context;
     rtk_step_code *gather[RTK_STORAGE_BOOL + 1]; ///< row a of the instruction's column
-    rtk_step_code *fused_f32[RTK_FUSION_COUNT];  ///< only those with a product
-    rtk_step_code *stored_f32[RTK_FUSION_COUNT]; ///< with the NaN made canonical
 } rtk_move_steps;
 
 /// These keep the masks. One that leaves no lane active jumps to where the next lanes wait.
@@ -66,9 +59,11 @@ typedef struct rtk_lane_steps {
     rtk_step_code *get_constant[2], *get[2], *put[2];
     rtk_step_code *key[2];
     rtk_step_code *has, *find, *open_cursors, *total, *effect;
+    rtk_step_code *costly[RTK_OPERATION_COUNT]; ///< those that no path vectorises, else null
 } rtk_lane_steps;
 
 RTK_ISA_DECLARE(rtk_operation_steps, rtk_operation_path);
+RTK_ISA_DECLARE(rtk_fusion_steps, rtk_fusion_path);
 RTK_ISA_DECLARE(rtk_move_steps, rtk_move_path);
 RTK_ISA_DECLARE(rtk_control_steps, rtk_control_path);
 extern const rtk_lane_steps rtk_lane_path;
@@ -93,6 +88,11 @@ extern const rtk_lane_steps rtk_lane_path;
     for (uint32_t left_ = (word), i; left_ != 0 && (i = (uint32_t)__builtin_ctz(left_), true);     \
          left_ &= left_ - 1)
 
+static inline const void *rtk_next_chunk(const void *chunk, rtk_place place)
+{
+    return (const char *)chunk + place.stride;
+}
+
 /// Defines a step that sets each lane of the result to an expression of a[i], b[i] and c[i].
 #define RTK_MAP(name, R, A, B, C, expression)                                                      \
     RTK_STEP(name)                                                                                 \
@@ -107,9 +107,9 @@ extern const rtk_lane_steps rtk_lane_path;
                 result[i] = (R)(expression);                                                       \
             }                                                                                      \
             result += RTK_CHUNK_LANES;                                                             \
-            a = (const void *)((const char *)a + at.stride);                                       \
-            b = (const void *)((const char *)b + bt.stride);                                       \
-            c = (const void *)((const char *)c + ct.stride);                                       \
+            a = rtk_next_chunk(a, at);                                                             \
+            b = rtk_next_chunk(b, bt);                                                             \
+            c = rtk_next_chunk(c, ct);                                                             \
         }                                                                                          \
         return step + 1;                                                                           \
     }

@@ -1,6 +1,14 @@
 #include "plan/timing.h"
 
-#include "plan/operations.h"
+// Columns are told apart by a hash. A collision only costs a copy.
+enum {
+    BUCKETS = 509
+};
+
+static uint32_t bucket_of(const rtk_instruction *access)
+{
+    return (access->immediates[0] * 41 + access->immediates[1]) % BUCKETS;
+}
 
 static bool may_list_rows(const rtk_plan *plan)
 {
@@ -39,11 +47,12 @@ static void find_masks(const rtk_plan *plan, const rtk_fact *facts, rtk_timing *
             until = plan->instructions[instruction->immediates[0]].link;
         }
         masked_until = until > masked_until ? until : masked_until;
+        timings[at].all_active = at >= masked_until;
 
         if (opcode == RTK_CODE_READ || opcode == RTK_CODE_WRITE) {
             timings[at].windowed = !listed && instruction->immediates[2] == 1 &&
                                    plan->uses[instruction->immediates[0]].kind == RTK_USE_OWN;
-            timings[at].unmasked = timings[at].windowed && at >= masked_until;
+            timings[at].unmasked = timings[at].windowed && timings[at].all_active;
         } else if (opcode == RTK_CODE_SET) {
             // A lane that is inactive in the variable's own scope has left that scope for good.
             timings[at].unmasked = facts[at].scope == facts[instruction->operands[0]].scope;
@@ -51,52 +60,53 @@ static void find_masks(const rtk_plan *plan, const rtk_fact *facts, rtk_timing *
     }
 }
 
-static bool is_operation(const rtk_instruction *instruction, rtk_operation operation)
+// Whether the step that computes a value can also put it in a column's form.
+static bool can_store(const rtk_plan *plan, const rtk_fact *facts, uint32_t value)
 {
-    return instruction->opcode == RTK_CODE_OP && instruction->link == operation;
+    uint32_t type = plan->instructions[value].type;
+    return type == RTK_F32 ? rtk_fuse(plan, facts, value).kind != RTK_FUSION_NONE
+                           : type != RTK_BOOL && type != RTK_F64;
 }
 
-static bool is_sum(const rtk_instruction *instruction)
-{
-    return is_operation(instruction, RTK_OPERATION_add_f32) ||
-           is_operation(instruction, RTK_OPERATION_sub_f32);
-}
-
-// The operand that `at` would best compute itself, if any. The steps of vector_translate.c must
-// exist for each case.
-static uint32_t operand_to_absorb(const rtk_plan *plan, const rtk_fact *facts,
-                                  const rtk_timing *timings, uint32_t at)
+// Whether a VARIABLE, SET or WRITE can have its value computed right where it must go.
+static bool can_receive(const rtk_plan *plan, const rtk_fact *facts, const rtk_timing *timings,
+                        uint32_t at, bool is_last_write)
 {
     const rtk_instruction *instruction = &plan->instructions[at];
-    if (instruction->opcode == RTK_CODE_VARIABLE) {
-        return instruction->operands[0];
+    uint32_t value = instruction->operands[instruction->operand_count - 1];
+    if (instruction->opcode != RTK_CODE_WRITE) {
+        return (instruction->opcode == RTK_CODE_VARIABLE || timings[at].unmasked) &&
+               rtk_can_defer(plan, facts, value, at);
     }
-    if (instruction->opcode == RTK_CODE_SET && timings[at].unmasked) {
-        return instruction->operands[1];
-    }
-    if (instruction->opcode == RTK_CODE_WRITE && timings[at].unmasked) {
-        const rtk_instruction *value = &plan->instructions[instruction->operands[2]];
-        bool needs_pass = value->type == RTK_BOOL || value->type == RTK_F64 ||
-                          (value->type == RTK_F32 && !is_sum(value) &&
-                           !is_operation(value, RTK_OPERATION_mul_f32));
-        return needs_pass ? RTK_NONE : instruction->operands[2];
-    }
-    for (uint32_t i = is_sum(instruction) ? 2 : 0; i-- > 0;) {
-        uint32_t term = instruction->operands[i];
-        if (is_operation(&plan->instructions[term], RTK_OPERATION_mul_f32) &&
-            rtk_can_defer(plan, facts, term, at)) {
-            return term;
-        }
-    }
-    return RTK_NONE;
+    // After the last write to a column, the value's other users can read it there.
+    return timings[at].unmasked && (is_last_write || facts[value].uses == 1) &&
+           rtk_can_delay(plan, facts, value, at) && can_store(plan, facts, value);
 }
 
 static void defer_operations(const rtk_plan *plan, const rtk_fact *facts, rtk_timing *timings)
 {
+    bool written[BUCKETS] = {false};
     for (uint32_t at = plan->instruction_count; at-- > 0;) {
-        uint32_t source = facts[at].needed ? operand_to_absorb(plan, facts, timings, at) : RTK_NONE;
-        if (rtk_can_defer(plan, facts, source, at)) {
-            timings[source].position = timings[at].position;
+        const rtk_instruction *instruction = &plan->instructions[at];
+        rtk_opcode opcode = instruction->opcode;
+        if (!facts[at].needed || timings[at].absorbed) {
+            continue;
+        }
+        bool writes = opcode == RTK_CODE_WRITE;
+        if ((writes || opcode == RTK_CODE_VARIABLE || opcode == RTK_CODE_SET) &&
+            can_receive(plan, facts, timings, at, writes && !written[bucket_of(instruction)])) {
+            timings[instruction->operands[instruction->operand_count - 1]].position = at;
+        }
+        if (writes) {
+            written[bucket_of(instruction)] = true;
+        }
+        timings[at].fusion = rtk_fuse(plan, facts, at);
+        for (uint32_t i = 0; i < 2; i++) {
+            uint32_t operand = timings[at].fusion.absorbed[i];
+            if (operand != RTK_NONE) {
+                timings[operand].position = timings[at].position;
+                timings[operand].absorbed = true;
+            }
         }
     }
 }
@@ -128,10 +138,6 @@ static void find_last_uses(const rtk_plan *plan, const rtk_fact *facts, rtk_timi
 
 static void find_reads_in_place(const rtk_plan *plan, rtk_timing *timings)
 {
-    // The next WRITE, by a hash of its column. A collision only costs a copy.
-    enum {
-        BUCKETS = 509
-    };
     uint32_t next_write[BUCKETS];
     for (uint32_t i = 0; i < BUCKETS; i++) {
         next_write[i] = RTK_NONE;
@@ -141,8 +147,7 @@ static void find_reads_in_place(const rtk_plan *plan, rtk_timing *timings)
         if (!timings[at].windowed) {
             continue;
         }
-        uint32_t *next =
-            &next_write[(instruction->immediates[0] * 41 + instruction->immediates[1]) % BUCKETS];
+        uint32_t *next = &next_write[bucket_of(instruction)];
         if (instruction->opcode == RTK_CODE_WRITE) {
             *next = at;
         } else {

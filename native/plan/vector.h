@@ -44,7 +44,7 @@ typedef const rtk_step *rtk_step_code(const rtk_step *step, rtk_frame *frame);
 
 struct rtk_step {
     rtk_step_code *code;
-    rtk_place result, a, b, c;
+    rtk_place result, a, b, c, d;
     uint32_t instruction;
     uint32_t number; ///< a length, a context, or a scope's depth
     int32_t jump;    ///< in steps from this one, or 0 if it never jumps
@@ -59,12 +59,14 @@ typedef struct rtk_scope {
 typedef struct rtk_vector_program {
     const rtk_plan *plan;
     rtk_step *steps; ///< those that compute the uniform values, then from `body` on, a block's
-    uint32_t body;
+    uint32_t body, step_count;
     rtk_place *places; ///< by instruction
     rtk_window *windows;
     uint32_t window_count;
+    size_t window_bytes; ///< for one row
     char *constants;
     uint32_t lanes; ///< 0 if even one chunk would need too much scratch
+    bool straight;  ///< no step looks at a mask, so a block may be longer than a mask
     size_t scopes_offset, uniforms_offset, lanes_offset, scratch_size;
 } rtk_vector_program;
 

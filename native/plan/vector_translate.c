@@ -8,6 +8,9 @@
 #define PREFERRED_LANES_BYTES (64u << 10)
 #define MOST_LANES_BYTES (1u << 20)
 
+// Blocks that need no masks are doubled while they, and the columns that they touch, fit this.
+#define STRAIGHT_BYTES (24u << 10)
+
 // The constants begin with a chunk of zeros, which stands for any absent operand.
 #define ZEROS ((rtk_place){RTK_BASE_CONSTANTS, 0, 0})
 #define WIDE_CHUNK_BYTES (RTK_CHUNK_LANES * sizeof(uint64_t))
@@ -25,11 +28,13 @@ typedef struct translator {
     note *notes;
     rtk_vector_program *program;
     const rtk_operation_steps *operations;
+    const rtk_fusion_steps *fusions;
     const rtk_move_steps *moves;
     const rtk_control_steps *control;
     uint32_t step_count, scope_count;
-    uint32_t free[2]; ///< by width, a value whose register can be taken over, or RTK_NONE
-    size_t lane_bytes, uniform_bytes, constant_bytes;
+    uint32_t free[2];  ///< by width, a value whose register can be taken over, or RTK_NONE
+    size_t lane_bytes; ///< for one row
+    size_t uniform_bytes, constant_bytes;
     rtk_place rows, counters;              ///< a stride of 0 until they are needed
     rtk_place cursors[RTK_PLAN_MAX_DEPTH]; ///< likewise, by depth
 } translator;
@@ -101,19 +106,23 @@ static rtk_place take_operands_register(translator *t, uint32_t at)
     return take_register(t, at);
 }
 
+static rtk_place place_or_zeros(const translator *t, uint32_t value)
+{
+    return value == RTK_NONE ? ZEROS : t->program->places[value];
+}
+
 static rtk_place place_of(const translator *t, uint32_t at, uint32_t operand)
 {
     const rtk_instruction *instruction = &t->plan->instructions[at];
-    bool present =
-        operand < instruction->operand_count && instruction->operands[operand] != RTK_NONE;
-    return present ? t->program->places[instruction->operands[operand]] : ZEROS;
+    return operand < instruction->operand_count ? place_or_zeros(t, instruction->operands[operand])
+                                                : ZEROS;
 }
 
 // Emits a step whose a, b and c are the instruction's operands.
 static rtk_step *emit(translator *t, rtk_step_code *code, uint32_t at)
 {
     rtk_step *step = &t->program->steps[t->step_count++];
-    *step = (rtk_step){code, ZEROS, ZEROS, ZEROS, ZEROS, at, 0, 0};
+    *step = (rtk_step){code, ZEROS, ZEROS, ZEROS, ZEROS, ZEROS, at, 0, 0};
     if (at < t->plan->instruction_count) {
         step->a = place_of(t, at, 0);
         step->b = place_of(t, at, 1);
@@ -129,29 +138,34 @@ static rtk_step *emit_value(translator *t, rtk_step_code *code, uint32_t at)
     return step;
 }
 
-// Emits an operation, together with the product that was deferred to it, if any.
-static rtk_step *emit_operation(translator *t, uint32_t at, bool stored)
+static rtk_step_code *unfused_code(const translator *t, uint32_t at)
 {
     const rtk_instruction *instruction = &t->plan->instructions[at];
-    bool adds = instruction->link == RTK_OPERATION_add_f32;
-    for (uint32_t i = 0; i < instruction->operand_count; i++) {
-        if (rtk_is_deferred(t->timings, instruction->operands[i])) {
-            rtk_fusion fusion = adds     ? RTK_FUSION_PRODUCT_PLUS
-                                : i == 0 ? RTK_FUSION_PRODUCT_MINUS
-                                         : RTK_FUSION_MINUS_PRODUCT;
-            rtk_step *step = emit(t, (stored ? t->moves->stored_f32 : t->moves->fused_f32)[fusion],
-                                  instruction->operands[i]);
-            step->c = place_of(t, at, 1 - i);
-            return step;
-        }
+    if (instruction->opcode == RTK_CODE_SELECT) {
+        return t->moves->select[is_wide(instruction)];
     }
-    if (stored && instruction->type == RTK_F32) {
-        rtk_fusion fusion = adds                                         ? RTK_FUSION_ADD
-                            : instruction->link == RTK_OPERATION_sub_f32 ? RTK_FUSION_SUB
-                                                                         : RTK_FUSION_MUL;
-        return emit(t, t->moves->stored_f32[fusion], at);
+    rtk_step_code *shortcut = t->operations->shortcuts[instruction->link];
+    rtk_step_code *costly =
+        t->timings[at].all_active ? NULL : rtk_lane_path.costly[instruction->link];
+    return shortcut != NULL ? shortcut
+           : costly != NULL ? costly
+                            : t->operations->operations[instruction->link];
+}
+
+// Emits an OP or SELECT, with whatever it absorbed, all but its result.
+static rtk_step *emit_operation(translator *t, uint32_t at, bool canonical)
+{
+    const rtk_fusion *fusion = &t->timings[at].fusion;
+    if (fusion->kind == RTK_FUSION_NONE) {
+        return emit(t, unfused_code(t, at), at);
     }
-    return emit(t, t->operations->operations[instruction->link], at);
+    rtk_step *step = emit(t, t->fusions->kinds[fusion->kind], at);
+    step->a = place_or_zeros(t, fusion->a);
+    step->b = place_or_zeros(t, fusion->b);
+    step->c = place_or_zeros(t, fusion->c);
+    step->d = place_or_zeros(t, fusion->d);
+    step->number = canonical;
+    return step;
 }
 
 // Emits the step that delivers the last operand of a VARIABLE, SET or WRITE, all but its result.
@@ -159,8 +173,8 @@ static rtk_step *emit_delivery(translator *t, uint32_t at, rtk_storage storage)
 {
     const rtk_instruction *instruction = &t->plan->instructions[at];
     uint32_t value = instruction->operands[instruction->operand_count - 1];
-    if (rtk_is_deferred(t->timings, value)) {
-        return emit_operation(t, value, instruction->opcode == RTK_CODE_WRITE);
+    if (t->timings[value].position == at) {
+        return emit_operation(t, value, storage == RTK_STORAGE_F32);
     }
     bool masked = instruction->opcode != RTK_CODE_VARIABLE && !t->timings[at].unmasked;
     rtk_step *step = emit(t, (masked ? t->moves->blend : t->moves->copy)[storage], at);
@@ -182,10 +196,38 @@ static rtk_storage stored_as(uint32_t type)
 
 static rtk_place open_window(translator *t, const rtk_instruction *access, uint32_t type)
 {
-    uint32_t size = (uint32_t)rtk_scalar_size((rtk_scalar)type),
-             number = t->program->window_count++;
-    t->program->windows[number] = (rtk_window){access->immediates[0], access->immediates[1], size};
-    return (rtk_place){RTK_BASE_WINDOWS + number, 0, size * RTK_CHUNK_LANES};
+    rtk_window *windows = t->program->windows;
+    const rtk_window wanted = {access->immediates[0], access->immediates[1],
+                               (uint32_t)rtk_scalar_size((rtk_scalar)type)};
+    uint32_t count = t->program->window_count;
+    // Sharing only with recent windows keeps translation linear in the plan's length.
+    uint32_t number = count > 64 ? count - 64 : 0;
+    while (number < count &&
+           (windows[number].use != wanted.use || windows[number].column != wanted.column)) {
+        number++;
+    }
+    if (number == count) {
+        windows[t->program->window_count++] = wanted;
+        t->program->window_bytes += wanted.item_size;
+    }
+    return (rtk_place){RTK_BASE_WINDOWS + number, 0, wanted.item_size * RTK_CHUNK_LANES};
+}
+
+static bool needs_mask(const translator *t, uint32_t at)
+{
+    switch (t->plan->instructions[at].opcode) {
+    case RTK_CODE_OP:
+    case RTK_CODE_SELECT:
+    case RTK_CODE_CONTEXT:
+    case RTK_CODE_VARIABLE:
+    case RTK_CODE_SET:
+        return false;
+    case RTK_CODE_READ:
+    case RTK_CODE_WRITE:
+        return !t->facts[at].uniform && (!t->timings[at].windowed || t->facts[at].checks_index);
+    default:
+        return !t->facts[at].uniform;
+    }
 }
 
 static bool needs_rows(const translator *t, uint32_t at)
@@ -221,7 +263,11 @@ static void emit_write(translator *t, uint32_t at)
     const rtk_instruction *write = &t->plan->instructions[at];
     uint32_t type = t->plan->instructions[write->operands[2]].type;
     if (t->timings[at].windowed) {
-        emit_delivery(t, at, stored_as(type))->result = open_window(t, write, type);
+        rtk_place window = open_window(t, write, type);
+        emit_delivery(t, at, stored_as(type))->result = window;
+        if (t->timings[write->operands[2]].position == at) {
+            t->program->places[write->operands[2]] = window;
+        }
     } else {
         rtk_step *step = emit(t, rtk_lane_path.write[stored_as(type)], at);
         step->a = t->rows;
@@ -335,11 +381,8 @@ static void emit_instruction(translator *t, uint32_t at)
         place_constant(t, at);
         break;
     case RTK_CODE_OP:
-        step = emit_operation(t, at, false);
-        step->result = take_operands_register(t, at);
-        break;
     case RTK_CODE_SELECT:
-        step = emit(t, t->moves->select[wide], at);
+        step = emit_operation(t, at, false);
         step->result = take_operands_register(t, at);
         break;
     case RTK_CODE_CONTEXT:
@@ -423,13 +466,19 @@ static void finish(translator *t)
     while (lanes > RTK_CHUNK_LANES && lanes * t->lane_bytes > PREFERRED_LANES_BYTES) {
         lanes /= 2;
     }
+    size_t row_bytes = t->lane_bytes + t->program->window_bytes;
+    while (program->straight && row_bytes > 0 && 2 * lanes * row_bytes <= STRAIGHT_BYTES) {
+        lanes *= 2;
+    }
     program->lanes = lanes;
+    program->step_count = t->step_count;
     for (uint32_t i = 0; i < t->step_count; i++) {
         rtk_step *step = &program->steps[i];
         spread(&step->result, lanes);
         spread(&step->a, lanes);
         spread(&step->b, lanes);
         spread(&step->c, lanes);
+        spread(&step->d, lanes);
         if (step->jump != 0) {
             step->jump = (int32_t)t->notes[step->jump - 1].first_step - (int32_t)i;
         }
@@ -462,6 +511,7 @@ static bool translate(rtk_heap *heap, translator *t)
         window_count += t->timings[at].windowed;
         step_count += instruction->opcode == RTK_CODE_EACH ? 3 : 2;
         rows = rows || needs_rows(t, at);
+        program->straight = program->straight && !needs_mask(t, at);
     }
     program->steps = rtk_allocate(heap, step_count, sizeof *program->steps);
     program->places = rtk_allocate_zeroed(heap, count, sizeof *program->places);
@@ -498,7 +548,7 @@ static bool translate(rtk_heap *heap, translator *t)
 bool rtk_vector_translate(rtk_heap *heap, const rtk_plan *plan, rtk_isa isa,
                           rtk_vector_program *program)
 {
-    *program = (rtk_vector_program){.plan = plan};
+    *program = (rtk_vector_program){.plan = plan, .straight = true};
     rtk_fact *facts = rtk_analyse(heap, plan);
     rtk_timing *timings = facts == NULL ? NULL : rtk_time_plan(heap, plan, facts);
     note *notes = rtk_allocate(heap, (size_t)plan->instruction_count + 1, sizeof *notes);
@@ -509,6 +559,7 @@ bool rtk_vector_translate(rtk_heap *heap, const rtk_plan *plan, rtk_isa isa,
         .notes = notes,
         .program = program,
         .operations = RTK_ISA_SELECT(isa, rtk_operation_path),
+        .fusions = RTK_ISA_SELECT(isa, rtk_fusion_path),
         .moves = RTK_ISA_SELECT(isa, rtk_move_path),
         .control = RTK_ISA_SELECT(isa, rtk_control_path),
         .free = {RTK_NONE, RTK_NONE},

@@ -78,7 +78,7 @@ static uint32_t compare_with_oracle(const rtk_plan *plan, uint32_t rows, uint64_
 
 static void test_random_plans_agree_with_the_oracle_on_every_path(uint64_t count)
 {
-    static const uint32_t sizes[] = {1, 31, 32, 33, 100, 256, 257, 300, 600};
+    static const uint32_t sizes[] = {1, 31, 32, 33, 100, 256, 257, 300, 600, 1100};
     uint32_t opcodes[RTK_CODE_TRACE + 1] = {0}, faults[RTK_FAULT_MEMORY + 1] = {0};
     for (uint64_t seed = 0; seed < count; seed++) {
         builder b = generate(seed);
@@ -119,6 +119,28 @@ static void test_every_operation_agrees_with_the_oracle(void)
         // A grid's edges are drawn too, and some refuse these coordinates.
         for (uint64_t seed = i; compare_with_oracle(loaded, 300, seed) != RTK_FAULT_NONE; seed++) {
         }
+        rtk_plan_destroy(&heap, loaded);
+    }
+}
+
+// Every row has the same operands, so that no lane keeps its chunk from a shortcut.
+static void test_remainders_agree_with_the_oracle_around_their_shortcut(void)
+{
+    static const int32_t numbers[] = {
+        INT32_MIN, -INT32_MAX, -(1 << 30) - 1, -15,           -14,      -8, -7, -1, 0, 1, 6, 7,
+        13,        14,         1 << 30,        INT32_MAX - 1, INT32_MAX};
+    for (uint32_t i = 0; i < COUNT(numbers); i++) {
+        builder plan = start(RTK_DOMAIN_ENTITIES, RTK_ORDER_PARALLEL, false), *b = &plan;
+        uint32_t a = PUT(VARIABLE, I32, EMPTY, LIST(constant(b, RTK_I32, (uint32_t)numbers[i])));
+        for (uint32_t j = 0; j < COUNT(numbers); j++) {
+            uint32_t by = constant(b, RTK_I32, (uint32_t)numbers[j]);
+            uint32_t whole = OP(mod_i32, I32, a, by);
+            uint32_t fixed = OP(mod_fx, FX, OP(from_raw_i32, FX, a), OP(from_raw_i32, FX, by));
+            uint32_t real = OP(mod_f32, F32, OP(f32_from_i32, F32, a), OP(f32_from_i32, F32, by));
+            PUT(TRACE, VOID, LIST(0, 0, 0, 0), LIST(whole, fixed, real));
+        }
+        rtk_plan *loaded = load(&heap, b);
+        assert(compare_with_oracle(loaded, 33, i) == RTK_FAULT_NONE);
         rtk_plan_destroy(&heap, loaded);
     }
 }
@@ -219,6 +241,18 @@ static void test_a_part_leaves_other_rows_alone(void)
     rtk_plan_destroy(&heap, plan);
 }
 
+static void test_a_table_too_large_for_the_cache_gives_the_same_results(void)
+{
+    builder plan = start(RTK_DOMAIN_ENTITIES, RTK_ORDER_PARALLEL, false), *b = &plan;
+    uint32_t value = PUT(READ, F64, LIST(OWN, RTK_F64 - 1, 1), LIST(NONE, NONE));
+    PUT(IF, VOID, EMPTY, LIST(PUT(READ, BOOL, LIST(OWN, RTK_BOOL - 1, 1), LIST(NONE, NONE))));
+    PUT(WRITE, VOID, LIST(OWN, RTK_F64 - 1, 1), LIST(NONE, NONE, OP(sqrt_f64, F64, value)));
+    MARK(END);
+    rtk_plan *loaded = load(&heap, b);
+    assert(compare_with_oracle(loaded, 100001, 1) == RTK_FAULT_NONE);
+    rtk_plan_destroy(&heap, loaded);
+}
+
 static size_t scratch_for(builder *b)
 {
     rtk_plan *plan = load(&heap, b);
@@ -247,7 +281,7 @@ static void test_a_long_chain_of_values_shares_its_registers(void)
         value = OP(mul_f32, F32, value, OP(sqrt_f32, F32, value));
     }
     PUT(WRITE, VOID, LIST(OWN, RTK_F32 - 1, 1), LIST(NONE, NONE, value));
-    assert(scratch_for(b) <= 3 * RTK_BLOCK_ROWS * sizeof(float));
+    assert(scratch_for(b) <= 32 * 1024);
 }
 
 static void test_the_deepest_scopes_run(rtk_order order)
@@ -273,14 +307,16 @@ int main(int argc, char **argv)
     heap = rtk_heap_make((rtk_allocator){0});
     test_the_comparison_sees_one_wrong_bit();
     test_every_operation_agrees_with_the_oracle();
+    test_remainders_agree_with_the_oracle_around_their_shortcut();
     test_random_plans_agree_with_the_oracle_on_every_path(argc > 1 ? strtoull(argv[1], NULL, 10)
-                                                                   : 1000);
+                                                                   : 1500);
     for (rtk_order order = RTK_ORDER_PARALLEL; order <= RTK_ORDER_ROWS; order++) {
         test_the_iteration_limit_is_exact(order);
         test_a_full_queue_is_a_fault(order);
         test_the_deepest_scopes_run(order);
     }
     test_a_part_leaves_other_rows_alone();
+    test_a_table_too_large_for_the_cache_gives_the_same_results();
     test_scratch_stays_near_one_rows_arrays();
     test_a_long_chain_of_values_shares_its_registers();
     return EXIT_SUCCESS;

@@ -95,11 +95,16 @@ static uint32_t value(generator *g, uint32_t type, uint32_t depth)
         uint32_t condition = value(g, RTK_BOOL, depth - 1), yes = value(g, type, depth - 1);
         return keep(g, RTK_CODE_SELECT, type, EMPTY, LIST(condition, yes, value(g, type, 0)));
     }
-    // These are the operations that get fused.
-    static const rtk_operation common[] = {RTK_OPERATION_add_f32, RTK_OPERATION_sub_f32,
-                                           RTK_OPERATION_mul_f32};
-    uint32_t operation = type == RTK_F32 && choice < 11 ? (uint32_t)common[pick(g, 3)]
-                                                        : pick(g, RTK_OPERATION_COUNT);
+    // Those that get fused come up most.
+    static const rtk_operation common[] = {
+        RTK_OPERATION_add_f32, RTK_OPERATION_sub_f32, RTK_OPERATION_mul_f32, RTK_OPERATION_add_i32,
+        RTK_OPERATION_mul_i32, RTK_OPERATION_add_u32, RTK_OPERATION_mul_u32, RTK_OPERATION_lt_f32,
+        RTK_OPERATION_lt_i32,  RTK_OPERATION_lt_fx};
+    uint32_t operation = (uint32_t)common[pick(g, COUNT(common))];
+    for (uint32_t tries = choice < 10 ? 20 : 0;
+         tries > 0 && rtk_signatures[operation].result != type; tries--) {
+        operation = (uint32_t)common[pick(g, COUNT(common))];
+    }
     while (rtk_signatures[operation].result != type) {
         operation = pick(g, RTK_OPERATION_COUNT);
     }
@@ -108,7 +113,7 @@ static uint32_t value(generator *g, uint32_t type, uint32_t depth)
 
 static inline bool takes_risk(generator *g)
 {
-    return g->risky && pick(g, 4) == 0;
+    return g->risky && pick(g, 3) == 0;
 }
 
 // Rarely true, so that the first row to fail is seldom the first row.
@@ -261,7 +266,7 @@ static inline void scope(generator *g, uint32_t depth)
     } else if (choice == 3) {
         uint32_t entity = value(g, RTK_ENTITY, 1);
         uint32_t has = keep(g, RTK_CODE_HAS, RTK_BOOL, LIST(LOOKUP), LIST(entity));
-        PUT(IF, VOID, EMPTY, LIST(takes_risk(g) ? rarely(g) : has));
+        PUT(IF, VOID, EMPTY, LIST(takes_risk(g) ? value(g, RTK_BOOL, 1) : has));
         access_column(g, LOOKUP, keep(g, RTK_CODE_FIND, RTK_ROW, LIST(LOOKUP), LIST(entity)));
     } else {
         uint32_t opener = choice == 4 ? MARK(BLOCK) : choice == 5 ? open_loop(g) : open_each(g);
@@ -310,7 +315,7 @@ static inline void statement(generator *g, uint32_t depth)
             LIST(index, amount));
     } else if (choice == 18 && pick(g, 3) == 0) {
         queue_effect(g);
-    } else if (choice == 18 && g->risky) {
+    } else if (choice >= 18 && choice < 20 && g->risky) {
         PUT(CHECK, VOID, LIST(0), LIST(OP(not_bool, BOOL, rarely(g))));
     } else {
         access_column(g, pick(g, 8) == 0 ? RESOURCE + pick(g, 2) : own_use(g), NONE);
@@ -328,6 +333,28 @@ static void statements(generator *g, uint32_t depth)
     trace(g);
 }
 
+// Only arithmetic on own columns, which is where values are fused and kept in their columns.
+static inline void straight_line(generator *g)
+{
+    builder *b = g->b;
+    for (uint32_t left = 1 + pick(g, 12); left > 0; left--) {
+        uint32_t column = pick(g, 3) == 0 ? pick(g, I32_ARRAY)
+                          : pick(g, 2)    ? RTK_F32 - 1
+                                          : COLUMN_COUNT - 1;
+        const known *k = recall(g, RTK_CODE_VARIABLE, NONE);
+        if (pick(g, 8) == 0) {
+            ask_launch(g);
+        } else if (pick(g, 8) == 0) {
+            keep(g, RTK_CODE_VARIABLE, RTK_F32, EMPTY, LIST(value(g, RTK_F32, 2)));
+        } else if (k != NULL && pick(g, 4) == 0) {
+            PUT(SET, VOID, EMPTY, LIST(k->instruction, value(g, k->type, 2)));
+        } else {
+            uint32_t stored = value(g, columns[column].scalar, pick(g, 4));
+            PUT(WRITE, VOID, LIST(own_use(g), column, 1), LIST(NONE, NONE, stored));
+        }
+    }
+}
+
 static inline builder generate(uint64_t seed)
 {
     static generator g;
@@ -342,7 +369,13 @@ static inline builder generate(uint64_t seed)
     g.has_space = pick(&g, 4) == 0;
     builder b = start(domain, order, g.has_space);
     g.b = &b;
-    statements(&g, 4);
+    uint32_t shape = pick(&g, 4);
+    if (shape < 2) {
+        straight_line(&g);
+    }
+    if (shape > 0) {
+        statements(&g, 4);
+    }
     g.b = NULL;
     return b;
 }

@@ -241,6 +241,20 @@ def test_totals_restart_each_tick(engine, run):
     assert (bank.gold, bank.top, list(bank.centre), list(bank.teams)) == (6, -1, [-7, 4], [1, 2])
 
 
+def test_a_total_restarts_even_if_the_optimiser_finds_it_unreachable(engine, run):
+    @rt.system
+    def count(row: Row, total: rt.Total[Bank]):
+        rounds = 0
+        if rounds > 0:
+            total.gold.add(row.n)
+            total.teams[row.n].add(1)
+
+    engine.world.write(Bank, gold=9, teams=[4, 5])
+    run(count, Row(n=1))
+    bank = engine.world.resource(Bank)
+    assert (bank.gold, list(bank.teams)) == (0, [0, 0])
+
+
 def test_sites_read_their_grid_as_it_was(engine):
     @rt.system
     def shift(site: rt.Site[Soil], grid: rt.Grid[Soil]):

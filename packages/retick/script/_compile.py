@@ -8,7 +8,7 @@ from retick.script._assemble import assemble
 from retick.script._check import check
 from retick.script._lower import lower
 from retick.script._plan import Plan, Type
-from retick.script._prune import prune
+from retick.script._prune import keep_totals, prune
 from retick.script._tree import TooLarge
 
 
@@ -20,7 +20,8 @@ def compile_system(system: System, *, math: str, tick_rate_hz: int) -> Plan:
     try:
         # Parsing a decimal literal rounds, as does converting a constant.
         with pinned():
-            return assemble(prune(lower(check(system, real, tick_rate_hz))))
+            checked = check(system, real, tick_rate_hz)
+            return assemble(keep_totals(checked, prune(lower(checked))))
     except RecursionError:
         problem = "is nested too deeply"
     except TooLarge as error:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 
-from retick.script._plan import Opcode
-from retick.script._tree import LOOPS, Local, Node, Tree, is_pure, walk
+from retick.script._plan import Opcode, Type
+from retick.script._tree import LOOPS, Local, Node, Tree, constant, is_pure, walk
 
 
 def prune(tree: Tree) -> Tree:
@@ -15,6 +15,19 @@ def prune(tree: Tree) -> Tree:
     while size != (size := liveness.size()):
         liveness.visit(tree.body, set())
     return dataclasses.replace(tree, body=_keep(tree.body, liveness.needed))
+
+
+def keep_totals(checked: Tree, tree: Tree) -> Tree:
+    """Puts back, never to run, each total that was found unreachable: it must still restart."""
+    kept = {node.immediates for node in walk(tree.body) if node.opcode is Opcode.TOTAL}
+    lost = []
+    for node in walk(checked.body):
+        if node.opcode is Opcode.TOTAL and node.immediates not in kept:
+            kept.add(node.immediates)
+            zeros = tuple(operand and constant(operand.type, 0) for operand in node.operands)
+            lost.append(dataclasses.replace(node, operands=zeros))
+    never = Node(Opcode.IF, operands=(constant(Type.BOOL, 0),), body=lost)
+    return dataclasses.replace(tree, body=[never, *tree.body]) if lost else tree
 
 
 class _Liveness:

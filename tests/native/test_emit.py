@@ -51,6 +51,12 @@ class Census:
 
 
 @rt.resource
+class Odds:
+    players: rt.i32 = 0
+    winnings: rt.real = 0.0
+
+
+@rt.resource
 class Ground:
     grass: rt.real = 1.0
     wet: bool = False
@@ -92,6 +98,17 @@ def tax(unit: rt.Mut[Unit], rules: Rules, census: rt.Total[Census], rng: rt.Rand
         while unit.wealth > 5:
             unit.wealth //= 2
         census.lowest.min(unit.position.y)
+
+
+@rt.system
+def gamble(unit: rt.Mut[Unit], odds: rt.Total[Odds], tick: rt.Tick, rng: rt.Random) -> None:
+    unit.wealth += 1
+    odds.players.add(1)
+    # On some ticks few rows take this branch, and on others most do.
+    if unit.position.x < tick.index * 2:
+        odds.winnings.add(rt.sin(unit.position.y) * rng.normal())
+        if rng.chance(0.1):
+            unit.history[2] += 1
 
 
 @rt.system
@@ -178,7 +195,7 @@ def survey(rules: rt.Mut[Rules], ground: rt.Grid[rt.Mut[Ground]], winds: rt.Inpu
     rt.trace(rules.gold)
 
 
-SYSTEMS = [steer, tax, live, mingle, grow, spread, trade, survey]
+SYSTEMS = [steer, tax, gamble, live, mingle, grow, spread, trade, survey]
 
 
 def make(math, systems, count=700, **options):

@@ -1,4 +1,7 @@
-"""From plans to loaded code: choose a compiler that passes the self-test, compile, and cache."""
+"""From plans to loaded code: choose a compiler that passes the self-test, compile, and cache.
+
+Here and in the modules below, what only compiling needs is imported late, for a quick cached start.
+"""
 
 import contextlib
 import ctypes
@@ -11,10 +14,9 @@ from pathlib import Path
 from retick import _log
 from retick._errors import RetickError
 from retick._floats import pinned
-from retick.native import _selftest
 from retick.native._cache import Cache, digest, open_cache
 from retick.native._compilers import PATHS, Compiler, Rejected, candidates
-from retick.native._emit import emit
+from retick.native._emit import PREAMBLE, emit
 from retick.script._plan import Plan
 
 _ENTRY = "rtk_emitted"
@@ -64,13 +66,16 @@ def build(plans: Sequence[Plan], *, isa: str) -> Library:
 
 
 def _choose(cache: Cache, compilers: Sequence[Compiler]) -> Compiler:
-    key = digest("choice", _selftest.SOURCE, *(compiler.identity for compiler in compilers))
+    selftest = Path(__file__).with_name("_selftest.py").read_bytes()
+    key = digest("choice", selftest, PREAMBLE, *(compiler.identity for compiler in compilers))
     noted = cache.note(key)
     for compiler in compilers:
         if compiler.identity == noted:
             return compiler
     if key in _refusals:
         raise Unavailable(_refusals[key])
+    from retick.native import _selftest
+
     reasons: dict[str, str] = {}
     for compiler in compilers:
         try:
@@ -97,7 +102,7 @@ def _load(cache: Cache, compiler: Compiler, sources: Sequence[str]) -> list[ctyp
                 loaded[key] = _open(path)
     missing = {key: text for key, text in zip(keys, sources, strict=True) if key not in loaded}
     if missing:
-        from concurrent.futures import ThreadPoolExecutor  # A cached start is spared the import.
+        from concurrent.futures import ThreadPoolExecutor
 
         def make(key: str) -> Path:
             with cache.workshop() as folder:

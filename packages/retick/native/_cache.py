@@ -10,9 +10,7 @@ import contextlib
 import functools
 import hashlib
 import os
-import shutil
 import stat
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -73,11 +71,15 @@ class Cache:
     @contextlib.contextmanager
     def workshop(self) -> Iterator[Path]:
         """Give a folder for work in progress, on the cache's file system."""
+        import tempfile
+
         with tempfile.TemporaryDirectory(prefix="work-", dir=self.folder) as folder:
             yield Path(folder)
 
     def prune(self) -> None:
         """Drop the files used longest ago, until the rest are within the limits."""
+        import shutil
+
         files = []
         for entry in os.scandir(self.folder):
             with contextlib.suppress(OSError):  # Another process may be pruning too.
@@ -140,6 +142,9 @@ def _warn(folder: str, reason: str) -> None:
 
 @functools.cache
 def _temporary_folder(process: int) -> Path:
+    import shutil
+    import tempfile
+
     folder = tempfile.mkdtemp(prefix="retick-")
 
     def remove() -> None:

@@ -4,8 +4,6 @@ import functools
 import importlib.util
 import os
 import shlex
-import shutil
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,6 +55,8 @@ class Compiler:
 
     def compile(self, source: str, folder: Path) -> Path:
         """Build a shared library in `folder`."""
+        import subprocess
+
         (folder / "plans.c").write_text(source)
         files = [
             "-I",
@@ -98,7 +98,7 @@ def candidates(isa: str) -> list[Compiler]:
     )
     found = []
     for command in _commands():
-        program = digest(setting, *command, *map(_file_identity, command))
+        program = digest(setting, *command, repr([_files(word) for word in command]))
         found += [Compiler(command, flags, digest(program, *flags)) for flags in _flag_sets(isa)]
     return found
 
@@ -124,10 +124,10 @@ def _commands() -> list[tuple[str, ...]]:
     commands = [_from_environment("CC"), ("cc",), ("gcc",), ("clang",)]
     if (zig := importlib.util.find_spec("ziglang")) and zig.origin:
         commands.append((str(Path(zig.origin).with_name("zig")), "cc"))
-    return [command for command in dict.fromkeys(commands) if command and shutil.which(command[0])]
+    return [command for command in dict.fromkeys(commands) if command and _files(command[0])]
 
 
-def _file_identity(word: str) -> str:
+def _files(word: str) -> list[tuple[int, int, int]]:
     """Describe every file that a word of a command may name: a wrapper runs the next on PATH."""
     found = []
     for folder in [""] if os.sep in word else os.get_exec_path():
@@ -136,7 +136,7 @@ def _file_identity(word: str) -> str:
         except OSError:
             continue
         found.append((status.st_ino, status.st_size, status.st_mtime_ns))
-    return repr(list(dict.fromkeys(found)))
+    return list(dict.fromkeys(found))
 
 
 @functools.cache

@@ -9,6 +9,8 @@ from retick.native._routine import Routine, indented
 from retick.script._plan import Domain, Order, Plan, UseKind
 
 _ROWS_AHEAD = 4
+# About how many rows a vector loop runs in the time that one row takes by itself.
+_VECTOR_GAIN = 6
 
 PREAMBLE = """\
 #include "ops/launch.h"
@@ -36,6 +38,17 @@ RTK_DEFINE_CHOOSE(u64, rtk_u64, (rtk_u64), (rtk_u64))
 RTK_DEFINE_CHOOSE(entity, rtk_u64, (rtk_u64), (rtk_entity))
 RTK_DEFINE_CHOOSE(f64, rtk_u64, rtk_bits_f64, rtk_unpack_f64)
 
+// The first lane from `lane` on that is slow. There must be one below `count`.
+RTK_INLINE size_t rtk_next_slow(const rtk_bool *slow_rows, size_t lane, size_t count)
+{
+    for (rtk_u64 pairs[4]; lane + 8 < count; lane += 8) {
+        __builtin_memcpy(pairs, slow_rows + lane, sizeof pairs);
+        if (pairs[0] | pairs[1] | pairs[2] | pairs[3]) break;
+    }
+    while (!slow_rows[lane]) lane++;
+    return lane;
+}
+
 #define RTK_REQUIRE(condition, instruction, kind, value) \\
     if (__builtin_expect(!(condition), 0)) { \\
         rtk_part_fault(part, (uint32_t)row, instruction, kind, value); \\
@@ -62,7 +75,7 @@ class Source:
 def emit(plan: Plan, name: str) -> Source:
     """Define `name` as the `rtk_code` of a plan that the core has verified."""
     routine = Routine(plan)
-    lanes = LaneBody(routine)
+    lanes = LaneBody(routine, thrifty=True)
     loop = _by_blocks(routine, lanes) if lanes.useful else _by_rows(routine)
     lines = [*routine.prologue.values(), *loop, *routine.epilogue]
     head = f"void {name}(const rtk_launch *launch, rtk_part *part)"
@@ -112,33 +125,45 @@ def _by_rows(routine: Routine) -> list[str]:
     return _scope("for (size_t turn = part->begin, end = part->end; turn < end; turn++)", body)
 
 
-def _by_blocks(routine: Routine, lanes: LaneBody) -> list[str]:
-    """Run blocks of rows as vectors, and then singly the rows that turned out slow."""
+def _lane_row(routine: Routine) -> list[str]:
+    site = ["const rtk_i32 site_x = first_x + (rtk_i32)lane;"] if routine.needs_site else []
+    return ["const size_t row = first + lane;", *site]
+
+
+def _vector_pass(routine: Routine, lanes: LaneBody, wanted: str) -> list[str]:
+    """Run a block's `wanted` rows, and leave those that are not done in `slow_rows`."""
     by_lane = "for (size_t lane = 0; lane < count; lane++)"
-    row = ["const size_t row = first + lane;"]
+    lines, body, totals = [*lanes.buffers], _lane_row(routine), lanes.totals
+    if not lanes.has_slow_rows:
+        lines += ["RTK_VECTORISE()", *_scope(by_lane, body + lanes.lines)]
+    else:
+        body += [f"const rtk_bool wanted = {wanted};", "rtk_bool slow = wanted ^ 1;", *lanes.lines]
+        body += ["slow_rows[lane] = slow & wanted;", "slow_count += slow & wanted;"]
+        if totals:
+            lines.append("rtk_bool skipped[RTK_BLOCK_ROWS];")
+            body.append("skipped[lane] = slow;")
+            totals = ["if (skipped[lane]) continue;", *totals]
+        lines += ["slow_count = 0;", "RTK_VECTORISE(reduction(+ : slow_count))"]
+        lines += _scope(by_lane, body)
+    return lines + (_scope(by_lane, totals) if totals else [])
+
+
+def _by_blocks(routine: Routine, lanes: LaneBody) -> list[str]:
+    """Run blocks of rows as vectors, and then the rows that turned out slow."""
     block = ["count = end - first;", *_site_of(routine, "first", "first_x")]
     if routine.needs_site:
         block.append("count = rtk_min_u64(count, width - (rtk_u32)first_x);")
-        row.append("const rtk_i32 site_x = first_x + (rtk_i32)lane;")
     if lanes.has_slow_rows or lanes.buffers:
-        block += ["count = rtk_min_u64(count, RTK_BLOCK_ROWS);", *lanes.buffers]
-
+        block.append("count = rtk_min_u64(count, RTK_BLOCK_ROWS);")
     if lanes.has_slow_rows:
-        block += ["rtk_bool slow_rows[RTK_BLOCK_ROWS], any_slow = 0;"]
-        block += ["RTK_VECTORISE(reduction(| : any_slow))"]
-        block += _scope(
-            by_lane, [*row, *lanes.lines, "slow_rows[lane] = slow;", "any_slow |= slow;"]
-        )
-    else:
-        block += ["RTK_VECTORISE()", *_scope(by_lane, row + lanes.lines)]
-    if lanes.totals:
-        skip = ["if (slow_rows[lane]) continue;"] if lanes.has_slow_rows else []
-        block += _scope(by_lane, skip + lanes.totals)
+        block.append("rtk_u32 slow_rows[RTK_BLOCK_ROWS], slow_count;")
+    block += _vector_pass(routine, lanes, "1")
+    if lanes.has_saved_work:
+        again = _vector_pass(routine, LaneBody(routine, thrifty=False), "slow_rows[lane]")
+        block += _scope(f"if (slow_count * {_VECTOR_GAIN} > count)", again)
     if lanes.has_slow_rows:
-        again = ["if (!slow_rows[lane]) continue;", *row, "int failed = 0;"]
-        again += [*RowBody(routine).lines, "if (failed) return;"]
-        block += _scope(f"if (any_slow) {by_lane}", again)
-    return _scope(
-        "for (size_t first = part->begin, end = part->end, count; first < end; first += count)",
-        block,
-    )
+        singly = ["lane = rtk_next_slow(slow_rows, lane, count);", *_lane_row(routine)]
+        singly += ["int failed = 0;", *RowBody(routine).lines, "if (failed) return;"]
+        block += _scope("for (size_t lane = 0; slow_count > 0; slow_count--, lane++)", singly)
+    loop = "for (size_t first = part->begin, end = part->end, count; first < end; first += count)"
+    return _scope(loop, block)

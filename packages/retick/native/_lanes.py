@@ -2,7 +2,7 @@
 
 Both sides of every branch are computed, and assignments choose between them. A row that reaches
 something which has no such form, or would fail, sets `slow` and keeps its fields as they were:
-the frame then runs it again from its start, through the general body.
+the frame then runs it again from its start, through a more general body.
 """
 
 from dataclasses import dataclass
@@ -25,6 +25,8 @@ _SCALAR = (*_SCALAR_FAMILIES, "offset_fx", "integers_i64", "integers_u64")
 _BY_CONSTANT = ("floordiv_i32", "floordiv_u32", "mod_i32", "mod_u32", "mod_fx")
 # Each of these has `rtk_<family>_near_<type>`, which is good where `…_is_near_…` holds.
 _NEAR = ("mod_f32",)
+# Each of these costs more than all the rest of a typical system.
+_COSTLY = ("random_bits", "normal_", "sin_", "cos_", "tan_", "atan2_", "exp_", "log_", "pow_")
 
 
 def _choice(type: Type, condition: str, a: str, b: str) -> str:
@@ -39,11 +41,17 @@ class _Scope:
 
 
 class LaneBody(Body):
-    """Expects `lane`, the row's place in its block. Check `useful` before using the text."""
+    """Expects `lane`, the row's place in its block, and `slow`. Check `useful` before use.
 
-    def __init__(self, routine: Routine) -> None:
+    A thrifty body also takes a row for slow if it reaches a costly operation that other rows may
+    avoid. The other kind follows it, so its `slow` may be set from the start.
+    """
+
+    def __init__(self, routine: Routine, *, thrifty: bool) -> None:
         super().__init__(routine)
-        self.has_slow_rows = False
+        self.has_slow_rows = not thrifty
+        self.has_saved_work = False
+        self._thrifty = thrifty
         self.buffers: list[str] = []
         """Declarations of arrays by lane."""
         self.totals: list[str] = []
@@ -64,7 +72,6 @@ class LaneBody(Body):
     def _translate(self) -> None:
         routine = self.routine
         self.load_fields()
-        self.line("rtk_bool slow = 0;")
         at = 0
         while at < len(routine.code) and self.useful:
             if at in routine.uniform or self._instruction(at, routine.code[at]):
@@ -152,6 +159,9 @@ class LaneBody(Body):
             return True
         by_constant = name in _BY_CONSTANT and routine.constant(step.operands[1]) is not None
         if name.startswith(_SCALAR) and not by_constant:
+            return False
+        if self._thrifty and name.startswith(_COSTLY) and at not in routine.certain:
+            self.has_saved_work = True
             return False
         self.data(at, step)
         return True

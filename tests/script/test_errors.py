@@ -88,6 +88,7 @@ BODIES = [
     ("row.bits += -1", "overflows u32", "holds it"),
     ("row.n = 2.0", "2.0 is not i32", "integer"),
     ("row.n = 9**9**9", "too large", "smaller"),
+    ("row.n = round(10**400)", "overflows i32", "holds it"),
     ("row.x = 1 / 0", "divided by zero", "divisor"),
     ("row.n = row.x", "Row.n is i32, but is given fx", "rt.i32("),
     ("row.big += row.n", "i32 does not mix with i64", "rt.i64("),

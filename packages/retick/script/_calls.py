@@ -168,7 +168,7 @@ def _replace(state: State, instance: Value, /, **changes: Value) -> Value:
 
 def _int(state: State, x: Value, /) -> Value:
     x = scalar(state, x)
-    if isinstance(x, Literal) and math.isfinite(x.value):
+    if isinstance(x, Literal) and abs(x.value) < math.inf:
         return Literal(int(x.value))
     return x if type_of(state, x) in INTEGERS else convert(state, x, Type.I32)
 

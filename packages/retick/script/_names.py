@@ -145,7 +145,8 @@ def conform(state: State, value: Value, annotation: object, title: str) -> Value
                 f"{title} is rt.{base.__name__}, but is given {describe(value)}",
                 "pass on the system's parameter of the same type",
             )
-        return dataclasses.replace(value, writable=value.writable and _parameters.Mutable in marks)
+        mutable = mutable or _parameters.Mutable in marks
+        return dataclasses.replace(value, writable=value.writable and mutable)
     variable = variable_of(state, annotation, title)
     if variable is None:
         return value

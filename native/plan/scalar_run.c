@@ -110,6 +110,16 @@ static bool queue_effect(const rtk_scalar_program *program, rtk_part *part, cons
     return words != NULL;
 }
 
+static inline uint32_t site_of(const rtk_binding *grid, uint32_t x, uint32_t y, uint32_t z,
+                               uint64_t *outside)
+{
+    uint32_t width = (uint32_t)grid->shape[0], height = (uint32_t)grid->shape[1];
+    if (__builtin_expect(x < width && y < height && z == 0, 1)) {
+        return y * width + x;
+    }
+    return rtk_site(grid, (int32_t)x, (int32_t)y, (int32_t)z, outside);
+}
+
 static void fill(const uint64_t *slots, const rtk_scalar_step *step)
 {
     uint64_t value = B, *wide = ADDRESS(uint64_t);
@@ -206,7 +216,7 @@ code_KEY:
     RESULT = bindings[step->number].keys[A] & (step->b != 0 ? UINT64_MAX : UINT32_MAX);
     GO_ON;
 code_SITE:
-    RESULT = rtk_site(&bindings[step->number], (int32_t)A, (int32_t)B, (int32_t)C, &outside);
+    RESULT = site_of(&bindings[step->number], (uint32_t)A, (uint32_t)B, (uint32_t)C, &outside);
     FAIL_IF(RESULT == RTK_NONE, RTK_FAULT_SITE, outside)
     GO_ON;
 code_OPEN:

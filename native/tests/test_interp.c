@@ -138,6 +138,11 @@ static void test_remainders_agree_with_the_oracle_around_their_shortcut(void)
             uint32_t fixed = OP(mod_fx, FX, OP(from_raw_i32, FX, a), OP(from_raw_i32, FX, by));
             uint32_t real = OP(mod_f32, F32, OP(f32_from_i32, F32, a), OP(f32_from_i32, F32, by));
             PUT(TRACE, VOID, LIST(0, 0, 0, 0), LIST(whole, fixed, real));
+            for (uint32_t k = 0; k < COUNT(numbers); k++) {
+                uint32_t from = OP(from_raw_i32, FX, a), to = OP(from_raw_i32, FX, by);
+                uint32_t size = constant(b, RTK_FX, (uint32_t)numbers[k]);
+                PUT(TRACE, VOID, LIST(0, 0), LIST(OP(offset_fx, FX, from, to, size)));
+            }
         }
         rtk_plan *loaded = load(&heap, b);
         assert(compare_with_oracle(loaded, 33, i) == RTK_FAULT_NONE);
@@ -168,9 +173,9 @@ static void test_the_comparison_sees_one_wrong_bit(void)
 }
 
 // Each row reaches a loop's END as often as its u32 says, and then stores the count in its i32.
-static rtk_plan *counting_plan(rtk_order order, bool with_space)
+static rtk_plan *counting_plan(rtk_order order)
 {
-    builder plan = start(RTK_DOMAIN_ENTITIES, order, with_space), *b = &plan;
+    builder plan = start(RTK_DOMAIN_ENTITIES, order, false), *b = &plan;
     uint32_t rounds = PUT(READ, U32, LIST(OWN, RTK_U32 - 1, 1), LIST(NONE, NONE));
     uint32_t count = PUT(VARIABLE, U32, EMPTY, LIST(constant(b, RTK_U32, 0))), loop = MARK(LOOP);
     PUT(LEAVE, VOID, LIST(loop), LIST(OP(eq_u32, BOOL, count, rounds)));
@@ -191,7 +196,7 @@ static rtk_isa best_path(void)
 
 static void test_the_iteration_limit_is_exact(rtk_order order)
 {
-    rtk_plan *plan = counting_plan(order, false);
+    rtk_plan *plan = counting_plan(order);
     stage *s = stage_create(plan, 2000, 1);
     uint32_t *rounds = s->columns[OWN][RTK_U32 - 1], *counts = s->columns[OWN][RTK_I32 - 1];
     for (uint32_t row = 0; row < s->rows; row++) {
@@ -206,6 +211,25 @@ static void test_the_iteration_limit_is_exact(rtk_order order)
     assert(memcmp(counts, rounds, 70 * sizeof *counts) == 0);
     stage_destroy(s);
     rtk_plan_destroy(&heap, plan);
+}
+
+// Failing once for each of these blocks would take minutes.
+static void test_an_endless_loop_over_listed_rows_fails_once(void)
+{
+    builder plan = start(RTK_DOMAIN_ENTITIES, RTK_ORDER_PARALLEL, true), *b = &plan;
+    MARK(LOOP);
+    MARK(END);
+    rtk_plan *loaded = load(&heap, b);
+    stage *s = stage_create(loaded, 1000000, 1);
+    free(s->listed);
+    s->part.rows = s->listed = junk(s->rows * sizeof *s->listed);
+    for (uint32_t i = 0; i < s->rows; i++) {
+        s->listed[i] = s->rows - 1 - i;
+    }
+    interpret(&heap, s, best_path());
+    assert(s->part.fault.kind == RTK_FAULT_ITERATIONS && s->part.fault.row == 0);
+    stage_destroy(s);
+    rtk_plan_destroy(&heap, loaded);
 }
 
 static void test_a_full_queue_is_a_fault(rtk_order order)
@@ -224,7 +248,7 @@ static void test_a_full_queue_is_a_fault(rtk_order order)
 
 static void test_a_part_leaves_other_rows_alone(void)
 {
-    rtk_plan *plan = counting_plan(RTK_ORDER_PARALLEL, false);
+    rtk_plan *plan = counting_plan(RTK_ORDER_PARALLEL);
     stage *s = stage_create(plan, 700, 1);
     uint32_t *rounds = s->columns[OWN][RTK_U32 - 1], *counts = s->columns[OWN][RTK_I32 - 1];
     for (uint32_t row = 0; row < s->rows; row++) {
@@ -315,6 +339,7 @@ int main(int argc, char **argv)
         test_a_full_queue_is_a_fault(order);
         test_the_deepest_scopes_run(order);
     }
+    test_an_endless_loop_over_listed_rows_fails_once();
     test_a_part_leaves_other_rows_alone();
     test_a_table_too_large_for_the_cache_gives_the_same_results();
     test_scratch_stays_near_one_rows_arrays();

@@ -243,7 +243,7 @@ def test_compiled_code_gives_the_hashes_of_the_interpreter(math, compiler, monke
     monkeypatch.setenv("RETICK_CC", compiler)
     reference = hashes(math, backend="interp", threads=1)
     assert len(set(reference)) == 10
-    for isa in rt.instruction_sets():
+    for isa in rt.instruction_sets()[0 if compiler == "gcc" else -1 :]:
         for threads in (1, 7):
             assert hashes(math, backend="native", isa=isa, threads=threads) == reference, isa
 

@@ -3,12 +3,13 @@ cmake_minimum_required(VERSION 3.20)
 project(retick_wheel LANGUAGES C)
 
 set(CMAKE_INSTALL_MESSAGE NEVER)
+set(CMAKE_INSTALL_BINDIR retick/_c/bin)
 set(CMAKE_INSTALL_LIBDIR retick/_c/lib)
 set(CMAKE_INSTALL_INCLUDEDIR retick/_c/include)
 enable_testing()
 add_subdirectory(native)
 
-install(DIRECTORY native/ops native/core native/plan native/record native/player DESTINATION retick/_c OPTIONAL)
+install(DIRECTORY native/ops native/core native/plan native/record native/player DESTINATION retick/_c)
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 

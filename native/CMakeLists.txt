@@ -69,6 +69,16 @@ target_include_directories(retick INTERFACE include)
 install(TARGETS retick)
 install(DIRECTORY include/retick TYPE INCLUDE)
 
+add_executable(rtk-play player/main.c)
+target_link_libraries(rtk-play PRIVATE retick retick_options)
+file(RELATIVE_PATH to_library /${CMAKE_INSTALL_BINDIR} /${CMAKE_INSTALL_LIBDIR})
+if(APPLE)
+    set_target_properties(rtk-play PROPERTIES INSTALL_RPATH @loader_path/${to_library})
+else()
+    set_target_properties(rtk-play PROPERTIES INSTALL_RPATH $ORIGIN/${to_library})
+endif()
+install(TARGETS rtk-play)
+
 if(RTK_TESTS)
     enable_testing()
     # Linked statically, so that a test can reach functions that the shared library hides.

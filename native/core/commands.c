@@ -5,8 +5,6 @@
 #include "core/entities.h"
 #include "core/types.h"
 
-#define MAX_PLAYER 0x7FFFFFFFu
-
 rtk_command rtk_command_default(void)
 {
     return (rtk_command){.size = sizeof(rtk_command), .count = 1};
@@ -176,7 +174,7 @@ static rtk_status check(rtk_engine *engine, const rtk_command *command)
     } else if (command->kind == RTK_WRITE) {
         RTK_TRY(check_whole_write(engine, command));
     } else if (command->kind == RTK_FEED &&
-               (command->player > MAX_PLAYER || command->count > MAX_PLAYER)) {
+               (command->player > RTK_MAX_PLAYER || command->count > RTK_MAX_PLAYER)) {
         return rtk_refuse(engine, "%zu inputs come from player %" PRIu32 "; keep both below 2^31",
                           command->count, command->player);
     }

@@ -4,6 +4,8 @@
 
 #include "core/engine.h"
 
+#define RTK_MAX_PLAYER 0x7FFFFFFFu
+
 /// Whether a command whose types are checked makes use of its `entities`.
 bool rtk_command_names_entities(const rtk_engine *engine, const rtk_command *command);
 

@@ -139,6 +139,7 @@ rtk_status rtk_run_headless(rtk_engine *engine, const rtk_run_def *def, const rt
         status = rtk_run_frame(engine, now);
     }
     rtk_run_end(engine, status);
+    bool recording = engine->tape.info.active;
     rtk_engine_shutdown(engine);
-    return status;
+    return status == RTK_OK && recording ? engine->tape.info.status : status;
 }

@@ -100,6 +100,12 @@ void rtk_msg_put_text(rtk_msg_writer *writer, const char *text)
     put_run(writer, &texts, text, strlen(text));
 }
 
+rtk_msg_writer *rtk_msg_put_key(rtk_msg_writer *writer, const char *key)
+{
+    rtk_msg_put_text(writer, key);
+    return writer;
+}
+
 uint8_t *rtk_msg_put_bytes(rtk_msg_writer *writer, const void *bytes, size_t size)
 {
     return put_run(writer, &binaries, bytes, size);

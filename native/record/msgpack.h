@@ -23,6 +23,8 @@ void rtk_msg_put_uint(rtk_msg_writer *writer, uint64_t value);
 void rtk_msg_put_wide(rtk_msg_writer *writer, uint64_t value);
 void rtk_msg_put_double(rtk_msg_writer *writer, double value);
 void rtk_msg_put_text(rtk_msg_writer *writer, const char *text);
+/// Puts text, and returns the writer, for the key's value.
+rtk_msg_writer *rtk_msg_put_key(rtk_msg_writer *writer, const char *key);
 /// Returns where the bytes are, to be filled if `bytes` is null. Null on failure.
 uint8_t *rtk_msg_put_bytes(rtk_msg_writer *writer, const void *bytes, size_t size);
 void rtk_msg_put_array(rtk_msg_writer *writer, uint32_t count);

@@ -1,0 +1,80 @@
+#include "retick/checkpoint.h"
+
+#include "record/head.h"
+#include "record/output.h"
+
+static rtk_status write_checkpoint(rtk_engine *engine, const rtk_provenance *provenance,
+                                   rtk_output *output)
+{
+    rtk_status status = output->status == RTK_OK ? rtk_program_seal(engine) : RTK_OK;
+    if (status == RTK_OK && output->status == RTK_OK) {
+        rtk_msg_writer body = {.heap = &engine->heap};
+        rtk_head_encode(rtk_output_sink(output), &body, engine, provenance, false);
+        rtk_buffer_release(&engine->heap, &body.bytes);
+        status = body.failed ? rtk_no_memory(engine, "a checkpoint") : RTK_OK;
+    }
+    if (status == RTK_OK && rtk_output_publish(output) != RTK_OK) {
+        status = rtk_fail(engine, output->status, "%s", output->message);
+    }
+    rtk_output_close(output);
+    return status;
+}
+
+rtk_status rtk_checkpoint_save(rtk_engine *engine, const rtk_provenance *provenance,
+                               const char *path)
+{
+    RTK_TRY(rtk_head_admit(engine, provenance, "save a checkpoint"));
+    rtk_output output;
+    rtk_output_open_file(&output, &engine->heap, path, false);
+    return write_checkpoint(engine, provenance, &output);
+}
+
+rtk_status rtk_checkpoint_encode(rtk_engine *engine, const rtk_provenance *provenance, void *buffer,
+                                 size_t capacity, size_t *size)
+{
+    RTK_TRY(rtk_head_admit(engine, provenance, "save a checkpoint"));
+    if (size == NULL) {
+        return rtk_refuse(engine, "there is no place for the size; pass one");
+    }
+    rtk_output output;
+    rtk_output_open_memory(&output, &engine->heap, buffer, capacity);
+    RTK_TRY(write_checkpoint(engine, provenance, &output));
+    *size = (size_t)output.size;
+    return RTK_OK;
+}
+
+static rtk_status load(rtk_input *input, const rtk_load_def *def, rtk_head **head,
+                       rtk_engine **engine)
+{
+    RTK_TRY(rtk_input_open(input, def));
+    if (engine == NULL) {
+        return rtk_input_fail(input, RTK_ERR_INVALID_ARGUMENT, "has no place for its engine");
+    }
+    RTK_TRY(rtk_head_begin(input, head));
+    if ((*head)->description.is_log) {
+        return rtk_input_fail(
+            input, RTK_ERR_MALFORMED_INPUT,
+            "is a log, not a checkpoint; play it, or make a checkpoint of it with "
+            "`retick replay --to TICK --output`");
+    }
+    return rtk_head_decode(input, *head, engine);
+}
+
+rtk_status rtk_checkpoint_load(const rtk_load_def *def, rtk_engine **out,
+                               rtk_description **description, char *message, size_t message_size)
+{
+    rtk_input input;
+    rtk_head *head = NULL;
+    rtk_engine *engine = NULL;
+    rtk_status status = load(&input, def, &head, out == NULL ? NULL : &engine);
+    if (status != RTK_OK) {
+        rtk_engine_destroy(engine);
+        engine = NULL;
+    }
+    if (out != NULL) {
+        *out = engine;
+    }
+    rtk_head_hand_over(head, status, description);
+    rtk_input_close(&input);
+    return rtk_input_report(&input, status, message, message_size);
+}

@@ -73,7 +73,9 @@ extern const rtk_lane_steps rtk_lane_path;
 /// A result may be in the very place of an operand, but never overlaps one otherwise.
 #if defined(__clang__)
 #pragma clang diagnostic ignored "-Wpass-failed"
-#define RTK_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+// Left alone, clang unrolls a chunk's loop into scalar code before its vectoriser sees it.
+#define RTK_INDEPENDENT                                                                            \
+    _Pragma("clang loop vectorize(assume_safety) interleave_count(2) unroll(disable)")
 #else
 #define RTK_INDEPENDENT _Pragma("GCC ivdep")
 #endif

@@ -150,6 +150,20 @@ static void test_remainders_agree_with_the_oracle_around_their_shortcut(void)
     }
 }
 
+static void test_an_operation_sees_a_variable_as_it_was_at_that_moment(rtk_order order)
+{
+    builder plan = start(RTK_DOMAIN_ENTITIES, order, false), *b = &plan;
+    uint32_t first = PUT(READ, I32, LIST(OWN, RTK_I32 - 1, 1), LIST(NONE, NONE));
+    uint32_t variable = PUT(VARIABLE, I32, EMPTY, LIST(first));
+    uint32_t negated = OP(neg_i32, I32, variable), converted = OP(u32_from_i32, U32, variable);
+    PUT(SET, VOID, EMPTY, LIST(variable, constant(b, RTK_I32, 77)));
+    PUT(WRITE, VOID, LIST(OWN, RTK_U32 - 1, 1), LIST(NONE, NONE, converted));
+    PUT(TRACE, VOID, LIST(0, 0), LIST(PUT(VARIABLE, I32, EMPTY, LIST(negated))));
+    rtk_plan *loaded = load(&heap, b);
+    assert(compare_with_oracle(loaded, 40, 1) == RTK_FAULT_NONE);
+    rtk_plan_destroy(&heap, loaded);
+}
+
 static void test_the_comparison_sees_one_wrong_bit(void)
 {
     builder plan = start(RTK_DOMAIN_ENTITIES, RTK_ORDER_PARALLEL, false), *b = &plan;
@@ -336,6 +350,7 @@ int main(int argc, char **argv)
                                                                    : 1500);
     for (rtk_order order = RTK_ORDER_PARALLEL; order <= RTK_ORDER_ROWS; order++) {
         test_the_iteration_limit_is_exact(order);
+        test_an_operation_sees_a_variable_as_it_was_at_that_moment(order);
         test_a_full_queue_is_a_fault(order);
         test_the_deepest_scopes_run(order);
     }

@@ -62,7 +62,7 @@ def mix(z):
 
 def laige_hash(engine, velocity):
     """Laige's hash of our columns. It hands out slots from the top, and we from 0."""
-    world, top = engine.world, engine.config.entity_budget - 1
+    world, top = engine.world, simtick.ENTITIES - 1
     [places], [speeds] = world.tables(rt.Position2D), world.tables(velocity)
     data = words(engine.tick, world.count())
     data += b"".join(words(top - slot, 1) for slot in reversed(range(world.count())))

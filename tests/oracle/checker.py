@@ -30,9 +30,11 @@ class Executor(NamedTuple):
     isa: str | None = None
     separate_memory: bool = False
     drops_caches: bool = False
+    rolls_back: bool = False
 
     def __str__(self):
         notes = ["separate"] * self.separate_memory + ["dropping"] * self.drops_caches
+        notes += ["rolling"] * self.rolls_back
         return "-".join([self.backend, self.isa or "widest", str(self.threads), *notes])
 
     def engine(self, config):
@@ -44,10 +46,11 @@ INTERPRETERS = [
     *(Executor("interp", isa=isa) for isa in rt.instruction_sets()),
     Executor("interp", 7, separate_memory=True),
     Executor("interp", 2, drops_caches=True),
+    Executor("interp", 3, separate_memory=True, rolls_back=True),
 ]
 EXECUTORS = [
     *INTERPRETERS,
-    Executor("native"),
+    Executor("native", rolls_back=True),
     Executor("native", 7, separate_memory=True, drops_caches=True),
 ]
 
@@ -59,6 +62,15 @@ class Mismatch(AssertionError):
 def drop_caches(engine):
     with engine._core as pointer:
         engine._core.check(lib.rtk_engine_drop_caches(pointer))
+
+
+def mispredict(engine):
+    """Run two ticks with no inputs and take them back, which leaves caches from another future."""
+    saved = engine.snapshot()
+    with contextlib.suppress(rt.RetickError):
+        engine.step(2)
+    engine.state_hash()
+    engine.restore(saved)
 
 
 def load(source):
@@ -153,6 +165,18 @@ def build(engine, names, world, groups):
     ours.write(names["Store"], **single(world.resources[world.types["Store"]]))
 
 
+def meddle(world, data, engines, names):
+    """As the host, overwrite one body between ticks and despawn another."""
+    cls = world.types["Body"]
+    if len(bodies := world.matching([cls])) > 2:
+        changed, gone = data.sample(bodies, 2)
+        record = world.entities[changed][cls] = random_record(data, cls, world.setup.rows)
+        world.despawn(gone)
+        for engine in engines:
+            engine.world.write(names["Body"], changed, **single(record))
+            engine.world.despawn(gone)
+
+
 def expected_state(world):
     state = {"Cell": sites(world)}
     for name, cls in world.types.items():
@@ -227,6 +251,8 @@ def check(source, setup, executors, *, engine_source=None):
             fed = {player: [] for player, _ in inputs}
             for player, order in inputs:
                 fed[player].append(names["Order"](**single(order)))
+            if tick == 2:
+                meddle(world, data, engines.values(), names)
             try:
                 world.step(inputs)
             except evaluator.TooSlow:
@@ -236,6 +262,8 @@ def check(source, setup, executors, *, engine_source=None):
             expected, hashes = failed or expected_state(world), {}
             for executor, engine in engines.items():
                 where, error = f"tick {tick} on {executor}", None
+                if executor.rolls_back:
+                    mispredict(engine)
                 if executor.drops_caches:
                     drop_caches(engine)
                 try:
@@ -244,8 +272,8 @@ def check(source, setup, executors, *, engine_source=None):
                     error = caught
                 compare_failures(failed, error, where)
                 if not failed:
-                    compare(expected, actual_state(engine, names), where)
                     hashes[executor] = engine.state_hash()
+                    compare(expected, actual_state(engine, names), where)
             if failed:
                 return "failed", tick
             if len(set(hashes.values())) > 1:

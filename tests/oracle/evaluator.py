@@ -44,7 +44,7 @@ class TooSlow(Exception):
 
 
 class World:
-    def __init__(self, source, setup, turns=40_000):
+    def __init__(self, source, setup, turns=60_000):
         Real.kind = "fx" if setup.math == "fpx16_16" else "f32"
         self.source, self.setup, self.turns = source, setup, turns
         self.names = language.load(source, self.spend)

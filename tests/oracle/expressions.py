@@ -42,6 +42,8 @@ class Expressions:
     def __init__(self, model):
         self.model, self.random, self.real = model, model.random, model.real
         self.has, self.can_pass, self.places = set(), set(), []
+        # Set where a script should mostly keep to what compiled code can run as vector lanes.
+        self.in_lanes = False
         self.names = (f"v{number}" for number in itertools.count())
 
     def pick(self, *choices):
@@ -92,6 +94,7 @@ class Expressions:
 
     def leaf(self, kind, depth):
         places = [each for each in self.places if depth >= 0 or each.kind == each.element]
+        places = [each for each in places if not self.in_lanes or each.kind == each.element]
         same = [each for each in places if each.element == kind]
         if same and (kind == "entity" or self.chance(0.85)):
             return self.access(self.pick(*same, *same[-3:]), depth - 1)
@@ -125,11 +128,11 @@ class Expressions:
         if self.chance(0.08):
             first, second = self.value(kind, depth), self.value(kind, depth)
             return f"({first} if {self.value('bool', depth)} else {second})"
-        if self.chance(0.15) and (text := self.call(kind, depth)):
+        if self.chance(0.03 if self.in_lanes else 0.15) and (text := self.call(kind, depth)):
             return text
         if self.chance(0.15) and (text := self.from_parameter(kind, depth)):
             return text
-        if self.chance(0.1) and (text := self.idiom(kind, depth)):
+        if self.chance(0.1) and not self.in_lanes and (text := self.idiom(kind, depth)):
             return text
         if kind == "entity":
             return self.leaf(kind, depth)
@@ -221,7 +224,9 @@ class Expressions:
                 return self.special(kind, depth)
         signs = ["+", "-", "*"] * 2
         signs += ["&", "|", "^", "<<", ">>"] if kind in INTEGERS else ["/", "/"]
-        signs += ["//", "%"] if kind != "f64" else []
+        signs += ["//", "%"] if kind != "f64" and not self.in_lanes else []
+        if self.in_lanes and kind in ("i32", "u32", "fx", "f32") and self.chance(0.2):
+            return f"({one()} % {self.literal(kind)})"
         a, b = self.pair(kind, depth)
         return f"({a} {self.pick(*signs)} {b})"
 
@@ -230,7 +235,7 @@ class Expressions:
         one, vector = self.value(kind, depth), self.pick(*VECTORS)
         if kind == "f64":
             return f"rt.sqrt(abs({one}))"
-        choices = ["({0} ** {1})"]
+        choices = ["({0} ** 2)" if self.in_lanes else "({0} ** {1})"]
         if kind in ("fx", "f32"):
             names = ("sqrt", "sin", "cos", "tan", "exp", "log", "floor", "ceil", "round")
             choices = [f"rt.{name}({{0}})" for name in names]

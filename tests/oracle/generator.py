@@ -55,6 +55,7 @@ GUARDED = {
     "extras": "rt.Lookup[{}Extra{}]",
     "grid": "rt.Grid[{}Cell{}]",
 }
+IN_LANES = ("body", "extra", "site", "me", "tick", "rng", "order", "store", "total", "commands")
 RECORDS = {
     "body": "Body",
     "extra": "Extra",
@@ -88,13 +89,16 @@ def random_setup(random, math, rows):
 
 
 class Model:
-    """`rashness` is the chance that an index, a lookup or a check is left free to fail."""
+    """`rashness` is the chance that an index, a lookup or a check is left free to fail.
 
-    def __init__(self, random, setup, systems, rashness=0.0):
+    With `in_lanes`, every system is of the sort that compiled code runs as vector lanes.
+    """
+
+    def __init__(self, random, setup, systems, rashness=0.0, in_lanes=False):
         self.random, self.setup, self.rashness = random, setup, 0.0
         self.real = "fx" if setup.math == "fpx16_16" else "f32"
         self.position = f"vec{len(setup.wrap)}"
-        self.functions, self.fields = [], {}
+        self.functions, self.fields, self.in_lanes = [], {}, in_lanes
         lines = HEADER.splitlines()
         for name in ROLES:
             lines += self.declare(name)
@@ -182,7 +186,12 @@ class Script(Expressions):
     def system(self, name):
         domain = self.pick(*["entities"] * 5, "sites", "once")
         order = None if domain == "once" else self.pick(None, None, None, None, "rows", "random")
+        if self.model.in_lanes:
+            domain, order = self.pick("entities", "entities", "sites"), None
         hints = self.parameters(domain, sequential=order is not None or domain == "once")
+        self.in_lanes = self.model.in_lanes
+        if self.in_lanes:
+            hints = {key: hints[key] for key in hints if key in IN_LANES}
         self.has = set(hints)
         self.mutable = {name for name, hint in hints.items() if "Mut" in hint or name == "site"}
         self.can_pass = self.mutable | (self.has - {"body"})
@@ -238,7 +247,7 @@ class Script(Expressions):
         """Let the newest locals reach the state."""
         for place in [each for each in places if each.text[0] == "v"][-3:]:
             targets = [p for p in self.places if p.writable and p.text < place.text]
-            targets = [p for p in targets if p.element in NUMBERS]
+            targets = [p for p in targets if (p.kind if self.in_lanes else p.element) in NUMBERS]
             if targets and place.element != "entity":
                 target = self.pick(*targets)
                 value = self.access(place, -1) + ".x" * (place.element in VECTORS)
@@ -252,7 +261,7 @@ class Script(Expressions):
         choices += [self.leave] * (2 if self.loops else self.chance(0.4))
         choices += [self.check] * (self.model.rashness > 0 or self.chance(0.2))
         nests = self.level < 4
-        choices += [self.branch, self.branch, self.loop] * nests
+        choices += [self.branch, self.branch, self.leave if self.in_lanes else self.loop] * nests
         for name, write, usable in (
             ("near", self.neighbours, nests),
             ("notes", self.inbox, nests),
@@ -269,7 +278,10 @@ class Script(Expressions):
         self.pick(*choices)()
 
     def assign(self):
-        place = self.pick(*[each for each in self.places if each.writable] or [None])
+        places = [each for each in self.places if each.writable]
+        if self.in_lanes and self.chance(0.9):
+            places = [each for each in places if each.kind == each.element]
+        place = self.pick(*places or [None])
         if place is None:
             return self.declare()
         target, kind = self.access(place), place.element
@@ -293,7 +305,7 @@ class Script(Expressions):
 
     def declare(self):
         name, kind = next(self.names), self.pick(*[self.any_kind()] * 9, "entity")
-        if self.chance(0.2):
+        if self.chance(0.2) and not self.in_lanes:
             length = self.pick(1, 2, 4, 9, 70)
             values = f"[{self.value(kind, 1)}] * {length}"
             if length < 5 and self.chance(0.5):
@@ -388,8 +400,14 @@ class Script(Expressions):
                 self.body()
 
     def each(self, opening, *places):
-        """A loop over rows, cut short if there may be many."""
+        """A loop that folds all its rows cheaply, or one that is cut short if there are many."""
         count = next(self.names)
+        if self.level == 1 and self.chance(0.3):
+            key = self.pick(*[p for p in places if p.kind in (*NUMBERS, "entity")])
+            self.say(f"{count} = rt.u64(0)")
+            self.places = [*self.places, Place(count, "u64")]
+            with self.scope(opening):
+                return self.say(f"{count} = {count} * 31 + rt.u64({key.text})")
         self.say(f"{count} = 0")
         self.places = [*self.places, Place(count, "i32")]
         with self.scope(opening, *places, loop=True):
@@ -401,7 +419,7 @@ class Script(Expressions):
     def neighbours(self):
         name = next(self.names)
         radius = self.pick("1.0", "2.0", "3.5", "9", self.value(self.real, 0))
-        count = self.pick("1", "3", f"{self.value('i32', 0)} % 7 - 1")
+        count = self.pick("1", "3", "70", f"{self.value('i32', 0)} % 7 - 1")
         query = self.pick(*["within({}, {})"] * 2, "nearest({}, {}, {})")
         opening = f"for {name} in near.{query.format(self.point(), radius, count)}:"
         fields = self.model.places("Body", f"bodies[{name}]", "bodies" in self.mutable)

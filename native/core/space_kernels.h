@@ -4,6 +4,7 @@
 
 #include "core/isa.h"
 #include "core/space.h"
+#include "core/space_group.h"
 
 #define RTK_CELL_LIMIT (1 << 30)
 /// The cell of a coordinate that is not finite.
@@ -17,6 +18,7 @@ typedef struct rtk_space_kernels {
                    int32_t *cells);
     /// Continues a query for the rows within `radius`, whatever the cursor's own radius is.
     void (*within)(const rtk_space *space, rtk_cursor *cursor, uint32_t radius);
+    void (*within_group)(const rtk_space *space, rtk_group *group, uint32_t radius);
 } rtk_space_kernels;
 
 RTK_ISA_DECLARE(rtk_space_kernels, rtk_space_kernels);

@@ -103,7 +103,11 @@ void rtk_space_fill(const rtk_binding *binding, rtk_cursor *cursor)
 {
     const rtk_space *space = binding->source;
     uint32_t radius = cursor->radius & INT32_MAX; // -0.0 is 0
-    if (!can_find_any(space, cursor)) {
+    if (cursor->mode == RTK_EACH_GROUP) {
+        rtk_group *group = (rtk_group *)(void *)cursor;
+        group->waiting = can_find_any(space, cursor) ? group->waiting : 0;
+        RTK_ISA_SELECT(space->isa, rtk_space_kernels)->within_group(space, group, radius);
+    } else if (!can_find_any(space, cursor)) {
         cursor->count = 0;
         cursor->finished = 1;
     } else if (cursor->mode == RTK_EACH_NEAREST) {

@@ -196,14 +196,15 @@ static span round_the_seam(const rtk_space *space, uint32_t axis, double from, d
                                       : (span){near.first, near.last, far.first, far.last};
 }
 
-// The cells of every coordinate whose offset from `point` can come out no larger than `reach`.
+// The cells of every coordinate whose offset can come out no larger than `reach`, from any point
+// between `point` and `spread` above it.
 SPECIALISED span span_of(bool fixed, const rtk_space *space, uint32_t axis, uint32_t point,
-                         double reach)
+                         double spread, double reach)
 {
     const rtk_space_axis *bounds = &space->bounds[axis];
     double centre = number(fixed, point);
     if (!fixed) {
-        double distance = __builtin_fabs(centre);
+        double distance = __builtin_fabs(centre) + spread;
         reach += bounds->size > 0 ? (distance + 2 * bounds->extent) * 0x1p-21 : distance * 0x1p-48;
     }
     if (bounds->size > 0 && point >= space->def.wrap[axis]) {
@@ -211,10 +212,11 @@ SPECIALISED span span_of(bool fixed, const rtk_space *space, uint32_t axis, uint
     }
     // The middle of a fixed-point step is safely inside its cell, however the product rounds.
     centre += fixed ? 0.5 : 0;
-    if (bounds->size > 0 && (centre - reach <= 0 || centre + reach >= bounds->size)) {
-        return round_the_seam(space, axis, centre - reach, centre + reach);
+    double from = centre - reach, to = centre + spread + reach;
+    if (bounds->size > 0 && (from <= 0 || to >= bounds->size)) {
+        return round_the_seam(space, axis, from, to);
     }
-    return clipped(space, axis, centre - reach, centre + reach);
+    return clipped(space, axis, from, to);
 }
 
 // What a cursor keeps between batches.
@@ -227,6 +229,8 @@ enum {
 typedef struct query {
     const rtk_space *space;
     rtk_cursor *cursor;
+    bool grouped;
+    rtk_group *group;
     const void *axes[3];
     const uint32_t *slots;
     uint32_t point[3];
@@ -237,48 +241,103 @@ typedef struct query {
     float straight;
 } query;
 
-// Which of the LANES rows from `first` on, among `wanted`, are within the radius.
-SPECIALISED uint32_t test(bool fixed, uint32_t dimensions, const query *q, uint32_t first,
-                          uint32_t wanted)
+// The lanes in which `to` is within the radius of `from`; not to be trusted for those in `unsure`.
+SPECIALISED uint32_t estimate(bool fixed, uint32_t dimensions, const query *q, const words *from,
+                              const words *to, uint32_t *unsure)
 {
     floats sum = {0};
     ints overflows = {0};
+#pragma GCC unroll 3
     for (uint32_t axis = 0; axis < dimensions; axis++) {
-        words to = load(q->axes[axis], first);
         floats d;
         if (fixed) {
-            words difference = to - q->point[axis];
-            overflows |= (ints)((to ^ q->point[axis]) & (to ^ difference));
+            words difference = to[axis] - from[axis];
+            overflows |= (ints)((to[axis] ^ from[axis]) & (to[axis] ^ difference));
             d = __builtin_convertvector((ints)difference, floats);
         } else {
-            d = (floats)to - rtk_unpack_f32(q->point[axis]);
+            d = (floats)to[axis] - (floats)from[axis];
         }
         sum = axis == 0 ? d * d : sum + d * d;
     }
     uint32_t within = at_most(sum, q->inside);
-    uint32_t unsure = ~at_most(sum, q->straight);
+    *unsure = ~at_most(sum, q->straight);
     if (fixed) {
-        unsure |= signs(overflows) | (at_most(sum, q->outside) & ~within);
+        *unsure |= signs(overflows) | (at_most(sum, q->outside) & ~within);
+    }
+    return within;
+}
+
+SPECIALISED uint32_t settled(const query *q, uint32_t within, uint32_t lane, const uint32_t *point,
+                             uint32_t row)
+{
+    uint32_t is = rtk_space_distance(q->space, point, row) <= q->square;
+    return (within & ~(1u << lane)) | is << lane;
+}
+
+// Which of the LANES rows from `first` on, among `wanted`, are neighbours of the single point.
+SPECIALISED uint32_t test_rows(bool fixed, uint32_t dimensions, const query *q, uint32_t first,
+                               uint32_t wanted)
+{
+    words from[3], to[3];
+#pragma GCC unroll 3
+    for (uint32_t axis = 0; axis < dimensions; axis++) {
+        from[axis] = (words){0} + q->point[axis];
+        to[axis] = load(q->axes[axis], first);
+    }
+    uint32_t unsure, within = estimate(fixed, dimensions, q, from, to, &unsure);
+    for (unsure &= wanted; __builtin_expect(unsure != 0, 0); unsure &= unsure - 1) {
+        uint32_t lane = (uint32_t)__builtin_ctz(unsure);
+        within = settled(q, within, lane, q->cursor->point, first + lane);
+    }
+    return within & wanted & differs(load(q->slots, first), q->self);
+}
+
+// Which of the group's points, among `wanted`, have `row` for a neighbour.
+SPECIALISED uint32_t test_points(bool fixed, uint32_t dimensions, const query *q, uint32_t row,
+                                 uint32_t wanted)
+{
+    const rtk_group *group = q->group;
+    uint32_t within = 0, unsure = 0, others = 0;
+    for (uint32_t first = 0; first < RTK_GROUP_LANES; first += LANES) {
+        words from[3], to[3];
+#pragma GCC unroll 3
+        for (uint32_t axis = 0; axis < dimensions; axis++) {
+            from[axis] = load(group->points[axis], first);
+            to[axis] = (words){0} + packed_at(q->axes[axis], row);
+        }
+        uint32_t doubts;
+        within |= estimate(fixed, dimensions, q, from, to, &doubts) << first;
+        unsure |= (doubts & ((1u << LANES) - 1)) << first;
+        others |= differs(load(group->slots, first), q->slots[row]) << first;
     }
     for (unsure &= wanted; __builtin_expect(unsure != 0, 0); unsure &= unsure - 1) {
         uint32_t lane = (uint32_t)__builtin_ctz(unsure);
-        uint32_t is = rtk_space_distance(q->space, q->cursor->point, first + lane) <= q->square;
-        within = (within & ~(1u << lane)) | is << lane;
+        const uint32_t point[3] = {group->points[0][lane], group->points[1][lane],
+                                   group->points[2][lane]};
+        within = settled(q, within, lane, point, row);
     }
-    return within & wanted & differs(load(q->slots, first), q->self);
+    return within & wanted & others;
 }
 
 // Collects the neighbours among the rows from `begin` to `end`. False if the batch fills first.
 SPECIALISED bool scan(bool fixed, uint32_t dimensions, query *q, uint32_t begin, uint32_t end)
 {
-    for (; begin < end; begin += LANES) {
-        if (q->count > RTK_CURSOR_ROWS - LANES) {
+    const uint32_t step = q->grouped ? 1 : LANES, walking = q->grouped ? q->group->walking : 0;
+    for (; begin < end; begin += step) {
+        if (q->count > RTK_CURSOR_ROWS - step) {
             q->cursor->state[NEXT_ROW] = begin;
             return false;
         }
-        uint32_t wanted = (1u << (end - begin < LANES ? end - begin : LANES)) - 1;
-        q->count =
-            append(q->cursor->rows, q->count, begin, test(fixed, dimensions, q, begin, wanted));
+        if (q->grouped) {
+            uint32_t lanes = test_points(fixed, dimensions, q, begin, walking);
+            q->cursor->rows[q->count] = begin;
+            q->group->lanes[q->count] = lanes;
+            q->count += lanes != 0;
+        } else {
+            uint32_t wanted = (1u << (end - begin < LANES ? end - begin : LANES)) - 1;
+            uint32_t found = test_rows(fixed, dimensions, q, begin, wanted);
+            q->count = append(q->cursor->rows, q->count, begin, found);
+        }
     }
     return true;
 }
@@ -385,11 +444,14 @@ SPECIALISED bool walk_sparse(bool fixed, uint32_t dimensions, query *q, span x, 
     return true;
 }
 
+// A group's cursor has for its point the lowest corner of a box, whose sides are `spreads`.
 SPECIALISED void walk(bool fixed, uint32_t dimensions, const rtk_space *space, rtk_cursor *cursor,
-                      uint32_t radius)
+                      uint32_t radius, bool grouped, const double *spreads)
 {
     query q = {.space = space,
                .cursor = cursor,
+               .grouped = grouped,
+               .group = grouped ? (rtk_group *)(void *)cursor : NULL,
                .slots = space->slots,
                .self = cursor->self == 0 ? RTK_NONE : (uint32_t)cursor->self,
                .square = rtk_space_square(fixed ? RTK_FX : RTK_F32, radius),
@@ -410,7 +472,8 @@ SPECIALISED void walk(bool fixed, uint32_t dimensions, const rtk_space *space, r
     for (uint32_t axis = 0; axis < dimensions; axis++) {
         q.axes[axis] = space->axes[axis];
         q.point[axis] = cursor->point[axis];
-        spans[axis] = span_of(fixed, space, axis, q.point[axis], reach);
+        spans[axis] =
+            span_of(fixed, space, axis, q.point[axis], grouped ? spreads[axis] : 0, reach);
         empty |= spans[axis].first > spans[axis].last;
     }
     cursor->finished = empty || (space->starts != NULL ? walk_dense(fixed, dimensions, &q, spans)
@@ -419,18 +482,65 @@ SPECIALISED void walk(bool fixed, uint32_t dimensions, const rtk_space *space, r
     cursor->count = q.count;
 }
 
-static void within(const rtk_space *space, rtk_cursor *cursor, uint32_t radius)
+// Starts those waiting lanes that lie along the same line of cells as the first, and not far off.
+SPECIALISED void start_lanes(bool fixed, uint32_t dimensions, const rtk_space *space,
+                             rtk_group *group)
 {
-    bool fixed = space->def.scalar == RTK_FX, flat = space->def.dimensions == 2;
-    if (fixed && flat) {
-        walk(true, 2, space, cursor, radius);
-    } else if (fixed) {
-        walk(true, 3, space, cursor, radius);
-    } else if (flat) {
-        walk(false, 2, space, cursor, radius);
-    } else {
-        walk(false, 3, space, cursor, radius);
+    uint32_t first = (uint32_t)__builtin_ctz(group->waiting), close = group->waiting;
+    for (uint32_t axis = 0; axis < dimensions; axis++) {
+        const double from = number(fixed, group->points[axis][first]);
+        const double most = axis == 0 ? RTK_GROUP_LANES * space->side : space->side;
+        for (uint32_t lane = 0; lane < RTK_GROUP_LANES; lane++) {
+            double away = __builtin_fabs(number(fixed, group->points[axis][lane]) - from);
+            close &= ~((uint32_t)!(away <= most) << lane);
+        }
     }
+    // A point that is not finite is close to nothing, not even itself, and so it is dropped.
+    group->waiting &= ~(close | 1u << first);
+    group->walking = close;
 }
 
-const rtk_space_kernels RTK_ISA_SYMBOL(rtk_space_kernels) = {locate, within};
+SPECIALISED void walk_group(bool fixed, uint32_t dimensions, const rtk_space *space,
+                            rtk_group *group, uint32_t radius)
+{
+    rtk_cursor *cursor = &group->cursor;
+    cursor->count = 0;
+    cursor->started = group->walking != 0;
+    if (group->walking == 0 && group->waiting != 0) {
+        start_lanes(fixed, dimensions, space, group);
+    }
+    if (group->walking == 0) {
+        return;
+    }
+    double spreads[3];
+    for (uint32_t axis = 0; axis < dimensions; axis++) {
+        double low = __builtin_inf(), high = -low;
+        for (uint32_t lanes = group->walking; lanes != 0; lanes &= lanes - 1) {
+            double at = number(fixed, group->points[axis][__builtin_ctz(lanes)]);
+            low = at < low ? at : low;
+            high = at > high ? at : high;
+        }
+        cursor->point[axis] = fixed ? (uint32_t)(int32_t)low : (uint32_t)rtk_pack_f32((float)low);
+        spreads[axis] = high - low;
+    }
+    walk(fixed, dimensions, space, cursor, radius, true, spreads);
+    group->walking = cursor->finished ? 0 : group->walking;
+}
+
+#define SPECIALISE(function, ...)                                                                  \
+    (space->def.scalar == RTK_FX ? (space->def.dimensions == 2 ? function(true, 2, __VA_ARGS__)    \
+                                                               : function(true, 3, __VA_ARGS__))   \
+                                 : (space->def.dimensions == 2 ? function(false, 2, __VA_ARGS__)   \
+                                                               : function(false, 3, __VA_ARGS__)))
+
+static void within(const rtk_space *space, rtk_cursor *cursor, uint32_t radius)
+{
+    SPECIALISE(walk, space, cursor, radius, false, NULL);
+}
+
+static void within_group(const rtk_space *space, rtk_group *group, uint32_t radius)
+{
+    SPECIALISE(walk_group, space, group, radius);
+}
+
+const rtk_space_kernels RTK_ISA_SYMBOL(rtk_space_kernels) = {locate, within, within_group};

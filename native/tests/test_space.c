@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/space.h"
+#include "core/space_group.h"
 #include "ops/ops.h"
 
 #define MOST_ROWS 300
@@ -191,6 +192,38 @@ static uint32_t check_query(world *w, const rtk_binding *binding)
     return count;
 }
 
+// Rows that follow each other in the index, and a few strays, against a cursor for each.
+static void check_group(world *w, const rtk_space *space, const rtk_binding *binding)
+{
+    rtk_group group = {0};
+    rtk_cursor singles[RTK_GROUP_LANES];
+    uint32_t radius = draw(w, 6) ? pack(w, w->scale * draw(w, 8) / 2) : odd_bits(w);
+    uint32_t lanes = draw(w, 2) ? 0xFFFF : draw(w, 0x10000), first = draw(w, w->rows);
+    for (uint32_t lane = 0; lane < RTK_GROUP_LANES; lane++) {
+        uint32_t row = (first + lane) % w->rows;
+        for (uint32_t axis = 0; axis < w->def.dimensions; axis++) {
+            const uint32_t *along = space->axes[axis];
+            group.points[axis][lane] = draw(w, 20) ? along[row] : coordinate(w);
+        }
+        group.slots[lane] = (uint32_t)space->entities[row];
+        rtk_cursor_open(&singles[lane], RTK_EACH_WITHIN, space->entities[row],
+                        group.points[0][lane], group.points[1][lane], group.points[2][lane], radius,
+                        0);
+        singles[lane].finished = !(lanes >> lane & 1);
+    }
+    for (rtk_group_open(&group, lanes, radius); rtk_group_fill(binding, &group);) {
+        for (uint32_t i = 0; i < group.cursor.count; i++) {
+            for (uint32_t lane = 0; lane < RTK_GROUP_LANES; lane++) {
+                assert(!(group.lanes[i] >> lane & 1) ||
+                       rtk_cursor_next(binding, &singles[lane]) == group.cursor.rows[i]);
+            }
+        }
+    }
+    for (uint32_t lane = 0; lane < RTK_GROUP_LANES; lane++) {
+        assert(rtk_cursor_next(binding, &singles[lane]) == RTK_NONE);
+    }
+}
+
 static void build(rtk_heap *heap, rtk_space *space, world *w)
 {
     uint32_t cuts[] = {0, 0, draw(w, 2) ? draw(w, w->rows) : 0, w->rows};
@@ -236,6 +269,9 @@ int main(int argc, char **argv)
             rtk_space_bind(&space, &binding);
             for (int query = 0; query < 30; query++) {
                 found[space.starts != NULL] += check_query(&w, &binding);
+            }
+            for (int query = 0; query < 4 && w.rows > 0; query++) {
+                check_group(&w, &space, &binding);
             }
             rtk_space_release(&heap, &space);
         }

@@ -74,7 +74,8 @@ def test_another_compiler_header_or_path_recompiles(use_compiler, tmp_path, monk
     count(isa="baseline")
     assert len(compiler.runs) == 4
 
-    shutil.copytree(_paths.c_root() / "ops", tmp_path / "ops")
+    for folder in ("ops", "core"):
+        shutil.copytree(_paths.c_root() / folder, tmp_path / folder)
     header = tmp_path / "ops" / "ops.h"
     header.write_text(header.read_text() + "#define rtk_add_f32 rtk_sub_f32\n")
     monkeypatch.setattr(_paths, "c_root", lambda: tmp_path)

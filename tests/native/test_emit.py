@@ -158,6 +158,22 @@ def mingle(
 
 
 @rt.system
+def herd(unit: rt.Mut[Unit], near: rt.Neighbours[Unit], units: rt.Lookup[Unit]) -> None:
+    pull = unit.velocity * 0.5
+    if unit.team != 2:
+        for other in near.within(unit.position, 1.5):
+            if units[other].team == unit.team:
+                continue
+            pull = pull * 0.5 + near.offset(unit.position, units[other].position)
+            unit.wealth = unit.wealth * 3 + rt.i64(units[other].history[unit.team % 3])
+    if pull.x > 1.0:
+        return
+    for other in near.within(unit.position + pull, 0.75):
+        unit.friend = other
+    unit.velocity = rt.normalize(pull)
+
+
+@rt.system
 def grow(site: rt.Site[Ground], rng: rt.Random) -> None:
     site.grass += rng.uniform(0.0, 0.125) * (site.x - site.y)
     site.wet = site.grass > 1.0
@@ -195,7 +211,7 @@ def survey(rules: rt.Mut[Rules], ground: rt.Grid[rt.Mut[Ground]], winds: rt.Inpu
     rt.trace(rules.gold)
 
 
-SYSTEMS = [steer, tax, gamble, live, mingle, grow, spread, trade, survey]
+SYSTEMS = [steer, tax, gamble, live, mingle, herd, grow, spread, trade, survey]
 
 
 def make(math, systems, count=700, **options):
@@ -284,6 +300,12 @@ def misses_among_neighbours(
 
 
 @rt.system
+def fails_in_a_crowd(unit: Unit, near: rt.Neighbours[Unit], units: rt.Lookup[Unit]) -> None:
+    for other in near.within(unit.position, 0.5):
+        rt.check(units[other].velocity.x < 3.0, "a neighbour is too fast")
+
+
+@rt.system
 def leaves_a_grid(unit: rt.Mut[Unit], walls: rt.Grid[Walled]) -> None:
     unit.team = walls[1, unit.team].height
 
@@ -295,7 +317,7 @@ def never_ends(unit: rt.Mut[Unit]) -> None:
 
 
 FAILING = [fails_a_check, leaves_a_table, leaves_a_field, leaves_a_total]
-FAILING += [misses_among_neighbours, leaves_a_grid, never_ends]
+FAILING += [misses_among_neighbours, fails_in_a_crowd, leaves_a_grid, never_ends]
 
 
 @pytest.mark.parametrize("system", FAILING, ids=lambda system: system.name)
@@ -327,6 +349,11 @@ def test_a_system_with_branches_and_rare_commands_is_vectorised(math, tmp_path, 
     monkeypatch.setenv("RETICK_CC", f"gcc -fopt-info-vec-optimized={tmp_path / 'report'}")
     _compilers.candidates("avx2")[0].compile(emit(*plans([bounce], math), "run").text, tmp_path)
     assert "loop vectorized" in (tmp_path / "report").read_text()
+
+
+def test_only_plain_loops_over_neighbours_run_in_groups():
+    texts = [emit(plan, "run").text for plan in plans([herd, fails_in_a_crowd, mingle])]
+    assert ["rtk_group_fill(" in text for text in texts] == [True, True, False]
 
 
 def test_the_emitted_text_is_standard_c():

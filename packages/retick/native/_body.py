@@ -1,6 +1,6 @@
 """The C statements for one row of a plan. They expect `row`, and `site_x` to `site_z` if used."""
 
-from retick.native._routine import Routine, canonical, stored_type, suffix, value_type
+from retick.native._routine import Routine, canonical, choice, stored_type, suffix, value_type
 from retick.script._plan import NONE, Context, EachMode, Instruction, Opcode, Type, UseKind
 
 _EACH = {
@@ -30,12 +30,15 @@ class Body:
         self.lines.append("    " * self.depth + text)
 
     def define(self, at: int, expression: str) -> None:
-        self.line(f"const {value_type(self.routine.code[at].type)} v{at} = {expression};")
+        self.local(self.routine.code[at].type, f"v{at}", expression, changes=False)
+
+    def local(self, type: Type, name: str, value: str, *, changes: bool) -> None:
+        self.line(f"{'' if changes else 'const '}{value_type(type)} {name} = {value};")
 
     def load_fields(self) -> None:
         for (use, column), type in self.routine.fields.items():
             place = f"{self.routine.column(use, column, type)}[row]"
-            self.line(f"{value_type(type)} field{use}_{column} = {place};")
+            self.local(type, f"field{use}_{column}", place, changes=True)
 
     def field_stores(self) -> list[tuple[Type, str, str]]:
         """The type, place and final value of each field that the plan writes."""
@@ -95,7 +98,7 @@ class Body:
             case Opcode.CONTEXT:
                 self.define(at, routine.context(step.immediates[0]))
             case Opcode.VARIABLE:
-                self.line(f"{value_type(step.type)} v{at} = {routine.pure(step)};")
+                self.local(step.type, f"v{at}", routine.pure(step), changes=True)
             case Opcode.SET:
                 variable, value = step.operands
                 type = routine.element_type(step)
@@ -104,6 +107,9 @@ class Body:
                 self.define(at, f"rtk_unpack_{suffix(step.type)}({self.element(at, step)})")
             case Opcode.GET:
                 self.define(at, self.element(at, step))
+            case Opcode.KEY:
+                keys, row = routine.binding(step.immediates[0]), routine.value(step.operands[0])
+                self.define(at, f"rtk_unpack_{suffix(step.type)}({keys}.keys[{row}])")
             case Opcode.READ:
                 self.define(at, self.place(at, step))
             case Opcode.WRITE:
@@ -158,6 +164,9 @@ class RowBody(Body):
                 self.line(
                     f"for (size_t i = 0; i < {step.immediates[0]:d}; i++) v{at}[i] = {values[0]};"
                 )
+            case Opcode.SELECT if any(routine.code[s].opcode == Opcode.EACH for s in self._scopes):
+                # What differs from one neighbour to the next cannot be predicted.
+                self.define(at, choice(step.type, *values))
             case Opcode.PUT:
                 self.line(f"{self.element(at, step)} = {values[2]};")
             case Opcode.HAS | Opcode.FIND:
@@ -169,9 +178,6 @@ class RowBody(Body):
                     f"const rtk_u32 v{at} = rtk_site(&{grid}, {', '.join(values)}, &outside);"
                 )
                 self._require(f"v{at} != RTK_NONE", at, "SITE", "outside")
-            case Opcode.KEY:
-                key = f"{routine.binding(step.immediates[0])}.keys[{values[0]}]"
-                self.define(at, f"rtk_unpack_{suffix(step.type)}({key})")
             case Opcode.BLOCK:
                 self._open(at, "{")
             case Opcode.LOOP:

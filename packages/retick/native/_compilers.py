@@ -90,7 +90,8 @@ class Compiler:
 
 def candidates(isa: str) -> list[Compiler]:
     """Return what to try, best first: each compiler, with ever safer flags."""
-    headers = sorted((_paths.c_root() / "ops").glob("*.h"))
+    root = _paths.c_root()
+    headers = [*sorted((root / "ops").glob("*.h")), root / "core" / "space_group.h"]
     setting = digest(
         _processor(),
         *(os.environ.get(name, "") for name in _ENVIRONMENT),

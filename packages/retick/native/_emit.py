@@ -1,18 +1,19 @@
 """Plans as C: the frames that run a row's body over one thread's part of a launch."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from retick.native._body import RowBody
+from retick.native._groups import GroupBody
 from retick.native._lanes import LaneBody
-from retick.native._routine import Routine, indented
-from retick.script._plan import Domain, Order, Plan, UseKind
+from retick.native._routine import Routine, indented, scope
+from retick.script._plan import Order, Plan, UseKind
 
 _ROWS_AHEAD = 4
 # About how many rows a vector loop runs in the time that one row takes by itself.
 _VECTOR_GAIN = 6
 
 PREAMBLE = """\
+#include "core/space_group.h"
 #include "ops/launch.h"
 #include "ops/ops.h"
 #include "ops/total.h"
@@ -37,6 +38,25 @@ RTK_DEFINE_CHOOSE(i64, rtk_u64, (rtk_u64), (rtk_i64))
 RTK_DEFINE_CHOOSE(u64, rtk_u64, (rtk_u64), (rtk_u64))
 RTK_DEFINE_CHOOSE(entity, rtk_u64, (rtk_u64), (rtk_entity))
 RTK_DEFINE_CHOOSE(f64, rtk_u64, rtk_bits_f64, rtk_unpack_f64)
+
+// With narrower vectors, a group's wasted lanes cost more than its rows would singly.
+#ifdef __AVX2__
+#define RTK_RUNS_GROUPS 1
+#else
+#define RTK_RUNS_GROUPS 0
+#endif
+
+// Whether an offset is plainly the difference, as it is between neighbours but across a seam.
+RTK_INLINE rtk_bool rtk_offset_is_near_f32(rtk_f32 a, rtk_f32 b, rtk_f32 size)
+{
+    return rtk_abs_f32(b - a) <= (size == 0 ? __builtin_inff() : 0.25f * rtk_abs_f32(size));
+}
+RTK_INLINE rtk_bool rtk_offset_is_near_fx(rtk_fx a, rtk_fx b, rtk_fx size)
+{
+    return rtk_abs_fx(rtk_sub_fx(b, a)) <= (size == 0 ? RTK_I32_MAX : rtk_abs_fx(size) / 2);
+}
+#define rtk_offset_near_f32(a, b, size) rtk_sub_f32(b, a)
+#define rtk_offset_near_fx(a, b, size) rtk_sub_fx(b, a)
 
 // The first lane from `lane` on that is slow. There must be one below `count`.
 RTK_INLINE size_t rtk_next_slow(const rtk_bool *slow_rows, size_t lane, size_t count)
@@ -76,14 +96,15 @@ def emit(plan: Plan, name: str) -> Source:
     """Define `name` as the `rtk_code` of a plan that the core has verified."""
     routine = Routine(plan)
     lanes = LaneBody(routine, thrifty=True)
-    loop = _by_blocks(routine, lanes) if lanes.useful else _by_rows(routine)
+    if lanes.useful:
+        loop = _by_blocks(routine, lanes)
+    elif (group := GroupBody(routine)).useful:
+        loop = _by_groups(routine, group)
+    else:
+        loop = _by_rows(routine, "part->begin", "part->end")
     lines = [*routine.prologue.values(), *loop, *routine.epilogue]
     head = f"void {name}(const rtk_launch *launch, rtk_part *part)"
     return Source("\n".join([PREAMBLE, head, "{", *indented(lines), "}", ""]), routine.scratch_size)
-
-
-def _scope(head: str, lines: Sequence[str]) -> list[str]:
-    return [f"{head} {{", *indented(lines), "}"]
 
 
 def _site_of(routine: Routine, row: str, x: str) -> list[str]:
@@ -104,15 +125,15 @@ def _prefetch(routine: Routine) -> list[str]:
     uses_space = any(use.kind == UseKind.SPACE for use in routine.plan.uses)
     if routine.plan.order != (Order.PARALLEL if uses_space else Order.RANDOM):
         return []
-    columns = [routine.column(*key, type) for key, type in routine.fields.items()]
-    columns += [routine.entities()] if routine.plan.domain == Domain.ENTITY else []
+    columns = routine.own_columns()
     lines = [f"__builtin_prefetch({column} + rows[turn + {_ROWS_AHEAD}]);" for column in columns]
-    return _scope(f"if (rows && turn + {_ROWS_AHEAD} < end)", lines)
+    return scope(f"if (rows && turn + {_ROWS_AHEAD} < end)", lines)
 
 
-def _by_rows(routine: Routine) -> list[str]:
+def _by_rows(routine: Routine, begin: str, end: str, skip: str = "") -> list[str]:
     routine.declare("const uint32_t *const", "rows", "part->rows")
-    body = [*_prefetch(routine), "const size_t row = rows ? rows[turn] : turn;"]
+    body = [f"if ({skip}) continue;"] if skip else _prefetch(routine)
+    body += ["const size_t row = rows ? rows[turn] : turn;"]
     if routine.plan.order == Order.PARALLEL:
         # A list of rows is in no order, so lower ones may be left after a failure.
         routine.declare("size_t", "lowest_failed", "RTK_NONE")
@@ -122,7 +143,21 @@ def _by_rows(routine: Routine) -> list[str]:
         on_failure = "break;"
     body += [*_site_of(routine, "row", "site_x"), "int failed = 0;", *RowBody(routine).lines]
     body.append(f"if (failed) {on_failure}")
-    return _scope("for (size_t turn = part->begin, end = part->end; turn < end; turn++)", body)
+    return scope(f"for (size_t turn = {begin}, end = {end}; turn < end; turn++)", body)
+
+
+def _by_groups(routine: Routine, group: GroupBody) -> list[str]:
+    """Run rows that are listed in a space's order a group at a time, and the slow ones singly."""
+    block = [
+        "const size_t last = rtk_min_u64(first + RTK_GROUP_LANES, part->end);",
+        "rtk_u32 done = 0;",
+    ]
+    block += scope("if (RTK_RUNS_GROUPS && rows && last - first == RTK_GROUP_LANES)", group.lines)
+    block.append("if (done == (1u << RTK_GROUP_LANES) - 1) continue;")
+    block += _by_rows(routine, "first", "last", skip="done >> (turn - first) & 1")
+    return scope(
+        "for (size_t first = part->begin; first < part->end; first += RTK_GROUP_LANES)", block
+    )
 
 
 def _lane_row(routine: Routine) -> list[str]:
@@ -135,7 +170,7 @@ def _vector_pass(routine: Routine, lanes: LaneBody, wanted: str) -> list[str]:
     by_lane = "for (size_t lane = 0; lane < count; lane++)"
     lines, body, totals = [*lanes.buffers], _lane_row(routine), lanes.totals
     if not lanes.has_slow_rows:
-        lines += ["RTK_VECTORISE()", *_scope(by_lane, body + lanes.lines)]
+        lines += ["RTK_VECTORISE()", *scope(by_lane, body + lanes.lines)]
     else:
         body += [f"const rtk_bool wanted = {wanted};", "rtk_bool slow = wanted ^ 1;", *lanes.lines]
         body += ["slow_rows[lane] = slow & wanted;", "slow_count += slow & wanted;"]
@@ -144,8 +179,8 @@ def _vector_pass(routine: Routine, lanes: LaneBody, wanted: str) -> list[str]:
             body.append("skipped[lane] = slow;")
             totals = ["if (skipped[lane]) continue;", *totals]
         lines += ["slow_count = 0;", "RTK_VECTORISE(reduction(+ : slow_count))"]
-        lines += _scope(by_lane, body)
-    return lines + (_scope(by_lane, totals) if totals else [])
+        lines += scope(by_lane, body)
+    return lines + (scope(by_lane, totals) if totals else [])
 
 
 def _by_blocks(routine: Routine, lanes: LaneBody) -> list[str]:
@@ -160,10 +195,10 @@ def _by_blocks(routine: Routine, lanes: LaneBody) -> list[str]:
     block += _vector_pass(routine, lanes, "1")
     if lanes.has_saved_work:
         again = _vector_pass(routine, LaneBody(routine, thrifty=False), "slow_rows[lane]")
-        block += _scope(f"if (slow_count * {_VECTOR_GAIN} > count)", again)
+        block += scope(f"if (slow_count * {_VECTOR_GAIN} > count)", again)
     if lanes.has_slow_rows:
         singly = ["lane = rtk_next_slow(slow_rows, lane, count);", *_lane_row(routine)]
         singly += ["int failed = 0;", *RowBody(routine).lines, "if (failed) return;"]
-        block += _scope("for (size_t lane = 0; slow_count > 0; slow_count--, lane++)", singly)
+        block += scope("for (size_t lane = 0; slow_count > 0; slow_count--, lane++)", singly)
     loop = "for (size_t first = part->begin, end = part->end, count; first < end; first += count)"
-    return _scope(loop, block)
+    return scope(loop, block)

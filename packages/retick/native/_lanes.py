@@ -8,7 +8,7 @@ the frame then runs it again from its start, through a more general body.
 from dataclasses import dataclass
 
 from retick.native._body import Body
-from retick.native._routine import Routine, suffix, value_type
+from retick.native._routine import Routine, choice, value_type
 from retick.script._plan import NONE, Domain, Instruction, Opcode, Order, Type, UseKind
 
 # Beyond this, compiling the plan twice costs more than it is likely to gain.
@@ -29,12 +29,8 @@ _NEAR = ("mod_f32",)
 _COSTLY = ("random_bits", "normal_", "sin_", "cos_", "tan_", "atan2_", "exp_", "log_", "pow_")
 
 
-def _choice(type: Type, condition: str, a: str, b: str) -> str:
-    return f"rtk_choose_{suffix(type)}({condition}, {a}, {b})"
-
-
 @dataclass
-class _Scope:
+class Scope:
     opener: int
     guard: str | None = None
     """What is true for the rows that run here, given that they run in the scope outside."""
@@ -56,14 +52,13 @@ class LaneBody(Body):
         """Declarations of arrays by lane."""
         self.totals: list[str] = []
         """Statements to run for each lane that is not slow, once the block is done."""
-        self._scopes: list[_Scope] = []
+        self._scopes: list[Scope] = []
         self._depths: dict[int, int] = {}
         self._left = {s.immediates[0] for s in routine.code if s.opcode == Opcode.LEAVE}
         plan = routine.plan
         self.useful = (
             plan.order == Order.PARALLEL
             and plan.domain != Domain.ONCE
-            and all(use.kind != UseKind.SPACE for use in plan.uses)
             and len(routine.code) <= _MOST_INSTRUCTIONS
         )
         if self.useful:
@@ -71,6 +66,7 @@ class LaneBody(Body):
 
     def _translate(self) -> None:
         routine = self.routine
+        self.useful = all(use.kind != UseKind.SPACE for use in routine.plan.uses)
         self.load_fields()
         at = 0
         while at < len(routine.code) and self.useful:
@@ -81,7 +77,7 @@ class LaneBody(Body):
                 self._slow_if("1")
                 at = self._scope_end(at)
         for type, place, value in self.field_stores():
-            chosen = _choice(type, "slow", place, value) if self.has_slow_rows else value
+            chosen = choice(type, "slow", place, value) if self.has_slow_rows else value
             self.line(f"{place} = {chosen};")
 
     def _scope_end(self, at: int) -> int:
@@ -103,7 +99,7 @@ class LaneBody(Body):
     def assign(self, type: Type, target: str, value: str, variable: int | None = None) -> None:
         # Rows that skip a variable's declaration never read it, so outer guards do not matter.
         guards = self._guards(0 if variable is None else self._depths[variable])
-        chosen = _choice(type, " & ".join(guards), value, target) if guards else value
+        chosen = choice(type, " & ".join(guards), value, target) if guards else value
         self.line(f"{target} = {chosen};")
 
     def checked(self, at: int, index: str, length: int) -> str:
@@ -117,7 +113,7 @@ class LaneBody(Body):
             case Opcode.OP:
                 return self._operation(at, step)
             case Opcode.SELECT:
-                self.define(at, _choice(step.type, *map(routine.value, step.operands)))
+                self.define(at, choice(step.type, *map(routine.value, step.operands)))
             case Opcode.READ | Opcode.WRITE:
                 use = step.immediates[0]
                 is_own = routine.plan.uses[use].kind == UseKind.OWN
@@ -125,12 +121,12 @@ class LaneBody(Body):
                     return False
                 self.data(at, step)
             case Opcode.BLOCK:
-                self._scopes.append(_Scope(at))
+                self._scopes.append(Scope(at))
                 if at in self._left:
-                    self.line(f"rtk_bool in{at} = 1;")
+                    self.local(Type.BOOL, f"in{at}", "1", changes=True)
             case Opcode.IF:
-                self.line(f"const rtk_bool in{at} = {routine.value(step.operands[0])};")
-                self._scopes.append(_Scope(at, f"in{at}"))
+                self.local(Type.BOOL, f"in{at}", routine.value(step.operands[0]), changes=False)
+                self._scopes.append(Scope(at, f"in{at}"))
             case Opcode.ELSE:
                 self._scopes[-1].guard = f"(in{self._scopes[-1].opener} ^ 1)"
             case Opcode.END:
@@ -152,10 +148,7 @@ class LaneBody(Body):
         routine = self.routine
         name = routine.operation(step)
         if name in _NEAR:
-            family, _, type = name.rpartition("_")
-            values = ", ".join(map(routine.value, step.operands))
-            self._slow_if(f"(rtk_{family}_is_near_{type}({values}) ^ 1)")
-            self.define(at, f"rtk_{family}_near_{type}({values})")
+            self._near(at, step)
             return True
         by_constant = name in _BY_CONSTANT and routine.constant(step.operands[1]) is not None
         if name.startswith(_SCALAR) and not by_constant:
@@ -165,6 +158,12 @@ class LaneBody(Body):
             return False
         self.data(at, step)
         return True
+
+    def _near(self, at: int, step: Instruction) -> None:
+        family, _, type = self.routine.operation(step).rpartition("_")
+        values = ", ".join(map(self.routine.value, step.operands))
+        self._slow_if(f"(rtk_{family}_is_near_{type}({values}) ^ 1)")
+        self.define(at, f"rtk_{family}_near_{type}({values})")
 
     def _leave(self, block: int, condition: int) -> None:
         depth = [scope.opener for scope in self._scopes].index(block)

@@ -50,6 +50,14 @@ def canonical(type: Type, value: str) -> str:
     return f"rtk_canonical_{suffix(type)}({value})" if type in (Type.F32, Type.F64) else value
 
 
+def choice(type: Type, condition: str, a: str, b: str) -> str:
+    return f"rtk_choose_{suffix(type)}({condition}, {a}, {b})"
+
+
+def scope(head: str, lines: Iterable[str]) -> list[str]:
+    return [f"{head} {{", *indented(lines), "}"]
+
+
 def indented(lines: Iterable[str]) -> list[str]:
     return ["    " + line for line in lines]
 
@@ -211,6 +219,11 @@ class Routine:
 
     def entities(self) -> str:
         return self.declare("const rtk_entity *const", "entities", "launch->entities")
+
+    def own_columns(self) -> list[str]:
+        """The columns from which a row loads as it starts."""
+        columns = [self.column(*key, type) for key, type in self.fields.items()]
+        return [*columns, self.entities()] if self.plan.domain == Domain.ENTITY else columns
 
     def binding(self, use: int) -> str:
         """A copy of the use's binding, which the compiler knows that no store can change."""

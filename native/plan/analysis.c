@@ -1,5 +1,7 @@
 #include "plan/analysis.h"
 
+#include "plan/operations.h"
+
 uint32_t rtk_indexed_length(const rtk_plan *plan, const rtk_instruction *instruction)
 {
     if (instruction->opcode != RTK_CODE_GET && instruction->opcode != RTK_CODE_PUT) {
@@ -71,6 +73,25 @@ static bool is_uniform(const rtk_plan *plan, const rtk_fact *facts, uint32_t at)
     }
 }
 
+// A variable's bits do not count, since they may change while the result is still needed.
+static bool keeps_bits(const rtk_plan *plan, const rtk_instruction *instruction)
+{
+    switch (instruction->opcode == RTK_CODE_OP ? instruction->link : RTK_NONE) {
+    case RTK_OPERATION_i32_from_bool:
+    case RTK_OPERATION_u32_from_bool:
+    case RTK_OPERATION_i32_from_u32:
+    case RTK_OPERATION_u32_from_i32:
+    case RTK_OPERATION_i64_from_u64:
+    case RTK_OPERATION_u64_from_i64:
+    case RTK_OPERATION_u64_from_entity:
+    case RTK_OPERATION_raw_fx:
+    case RTK_OPERATION_from_raw_i32:
+        return plan->instructions[instruction->operands[0]].opcode != RTK_CODE_VARIABLE;
+    default:
+        return false;
+    }
+}
+
 static bool always_runs(const rtk_instruction *instruction)
 {
     return instruction->type == RTK_VOID || instruction->type == RTK_ROW;
@@ -91,6 +112,8 @@ rtk_fact *rtk_analyse(rtk_heap *heap, const rtk_plan *plan)
         }
         facts[at].scope = scope;
         facts[at].stretch = stretch;
+        facts[at].origin =
+            keeps_bits(plan, instruction) ? facts[instruction->operands[0]].origin : at;
         facts[at].checks_index = checks_index(plan, instruction);
         facts[at].uniform = is_uniform(plan, facts, at);
         if (opcode >= RTK_CODE_BLOCK && opcode <= RTK_CODE_ELSE) {
@@ -117,7 +140,8 @@ bool rtk_can_delay(const rtk_plan *plan, const rtk_fact *facts, uint32_t source,
 {
     rtk_opcode opcode = plan->instructions[source].opcode;
     return (opcode == RTK_CODE_OP || opcode == RTK_CODE_SELECT) && !facts[source].uniform &&
-           facts[source].first_user == user && facts[source].stretch == facts[user].stretch;
+           facts[source].origin == source && facts[source].first_user == user &&
+           facts[source].stretch == facts[user].stretch;
 }
 
 bool rtk_can_defer(const rtk_plan *plan, const rtk_fact *facts, uint32_t source, uint32_t user)

@@ -9,6 +9,7 @@ typedef struct rtk_fact {
     uint32_t stretch;    ///< shared by instructions with no control flow and no SET between them
     uint32_t uses;       ///< how often needed instructions have it as an operand
     uint32_t first_user; ///< the lowest of those
+    uint32_t origin;     ///< itself, or if it converts without changing a bit, whose bits it has
     bool needed;         ///< it is used, or does more than give a result
     bool uniform;        ///< one value for a whole launch, got without risk of a fault
     bool checks_index;

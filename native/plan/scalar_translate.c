@@ -5,7 +5,6 @@
 typedef struct note {
     uint32_t address;    ///< the slot that points to the instruction's column, array or cursor
     uint32_t first_step; ///< of the instruction, in the body
-    bool shares_slot;    ///< a conversion that changes no bit, and so needs no step
     bool deferred;       ///< an operation that its user emits
 } note;
 
@@ -184,7 +183,7 @@ static void emit_instruction(translator *t, uint32_t at)
         step->b = instruction->immediates[1];
         break;
     case RTK_CODE_OP:
-        if (!t->notes[at].shares_slot) {
+        if (t->facts[at].origin == at) {
             emit_plain(t, instruction->link, at);
         }
         break;
@@ -277,27 +276,6 @@ static void emit_preparation(translator *t, uint32_t at)
     }
 }
 
-// A variable's slot would not do, since it may change while the result is still needed.
-static bool can_share_slot(const rtk_plan *plan, const rtk_instruction *instruction)
-{
-    switch (instruction->opcode == RTK_CODE_OP ? instruction->link : RTK_NONE) {
-    case RTK_OPERATION_i32_from_bool:
-    case RTK_OPERATION_u32_from_bool:
-    case RTK_OPERATION_i32_from_u32:
-    case RTK_OPERATION_u32_from_i32:
-    case RTK_OPERATION_i64_from_u32:
-    case RTK_OPERATION_u64_from_u32:
-    case RTK_OPERATION_i64_from_u64:
-    case RTK_OPERATION_u64_from_i64:
-    case RTK_OPERATION_u64_from_entity:
-    case RTK_OPERATION_raw_fx:
-    case RTK_OPERATION_from_raw_i32:
-        return plan->instructions[instruction->operands[0]].opcode != RTK_CODE_VARIABLE;
-    default:
-        return false;
-    }
-}
-
 // Gives out slots, and finds the operations that can deliver straight to a variable or a branch.
 // Returns the bytes that the tables need.
 static size_t survey(translator *t)
@@ -309,9 +287,8 @@ static size_t survey(translator *t)
         if (!t->facts[at].needed) {
             continue;
         }
-        if (can_share_slot(t->plan, instruction)) {
-            t->notes[at].shares_slot = true;
-            t->program->slots[at] = slot_of(t, instruction, 0);
+        if (t->facts[at].origin != at) {
+            t->program->slots[at] = t->program->slots[t->facts[at].origin];
         } else if (instruction->type != RTK_VOID) {
             t->program->slots[at] = t->slot_count;
             t->slot_count += opcode == RTK_CODE_FIND ? 2 : 1;
@@ -322,7 +299,7 @@ static size_t survey(translator *t)
         if (opcode == RTK_CODE_VARIABLE || opcode == RTK_CODE_SET || opcode == RTK_CODE_IF ||
             opcode == RTK_CODE_LEAVE) {
             uint32_t source = instruction->operands[opcode == RTK_CODE_SET ? 1 : 0];
-            if (rtk_can_defer(t->plan, t->facts, source, at) && !t->notes[source].shares_slot &&
+            if (rtk_can_defer(t->plan, t->facts, source, at) &&
                 t->plan->instructions[source].opcode == RTK_CODE_OP) {
                 t->notes[source].deferred = true;
             }

@@ -121,6 +121,7 @@ static void find_last_uses(const rtk_plan *plan, const rtk_fact *facts, rtk_timi
             if (source == RTK_NONE) {
                 continue;
             }
+            source = facts[source].origin;
             // A value from outside a loop is needed again on the next round.
             for (uint32_t loop = loop_count; loop > 0 && loops[loop - 1] > source; loop--) {
                 use = plan->instructions[loops[loop - 1]].link;

@@ -7,7 +7,7 @@
 // Columns smaller than this stay in the second-level cache from one tick to the next.
 #define CACHED_BYTES (512u << 10)
 // A step that asks for more lines than this would only wait for them.
-#define MOST_LINES_AHEAD 32u
+#define MOST_LINES_AHEAD 16u
 
 static void end_rows_from(rtk_frame *frame, uint32_t row)
 {
@@ -66,7 +66,7 @@ static void run_steps_fetching(const rtk_step *step, rtk_frame *frame, uint32_t 
 {
     const rtk_vector_program *program = frame->program;
     for (uint32_t i = 0, lines = 0; i < program->window_count; i++) {
-        size_t size = (size_t)program->lanes * program->windows[i].item_size;
+        size_t size = (size_t)frame->lane_count * program->windows[i].item_size;
         uintptr_t next = (uintptr_t)frame->bases[RTK_BASE_WINDOWS + i] + size;
         for (size_t offset = 0; offset < size; offset += LINE_BYTES) {
             __builtin_prefetch((const void *)(next + offset), 0, 2);
@@ -80,12 +80,12 @@ static void run_steps_fetching(const rtk_step *step, rtk_frame *frame, uint32_t 
 }
 
 // 0 if fetching ahead would not pay.
-static uint32_t lines_per_step(const rtk_vector_program *program, uint32_t rows)
+static uint32_t lines_per_step(const rtk_vector_program *program, uint32_t lanes, uint32_t rows)
 {
     if ((uint64_t)rows * program->window_bytes < CACHED_BYTES) {
         return 0;
     }
-    size_t lines = program->lanes * program->window_bytes / LINE_BYTES;
+    size_t lines = lanes * program->window_bytes / LINE_BYTES;
     size_t share = lines / (program->step_count - program->body) + 1;
     return share <= MOST_LINES_AHEAD ? (uint32_t)share : 0;
 }
@@ -107,9 +107,12 @@ void rtk_vector_run(const rtk_vector_program *program, const rtk_launch *launch,
     activate(frame);
     run_steps(program->steps, frame);
 
-    const uint32_t lines = lines_per_step(program, end);
+    // Long blocks save dispatches, but short ones spread the fetching more evenly.
+    const uint32_t fewer = program->lanes < RTK_BLOCK_ROWS ? program->lanes : RTK_BLOCK_ROWS;
+    const uint32_t lines = lines_per_step(program, fewer, end);
+    const uint32_t lanes = lines > 0 ? fewer : program->lanes;
     for (uint32_t count; begin < end; begin += count) {
-        count = end - begin < program->lanes ? end - begin : program->lanes;
+        count = end - begin < lanes ? end - begin : lanes;
         set_lanes(frame, count);
         frame->first_row = begin;
         frame->rows = part->rows != NULL ? part->rows + begin : NULL;

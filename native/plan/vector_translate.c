@@ -370,6 +370,10 @@ static void emit_instruction(translator *t, uint32_t at)
     const rtk_lane_steps *lanes = &rtk_lane_path;
     bool wide = is_wide(instruction);
     rtk_step *step;
+    if (t->facts[at].origin != at) {
+        t->program->places[at] = t->program->places[t->facts[at].origin];
+        return;
+    }
     if (t->facts[at].checks_index) {
         step = emit(t, t->control->bounds, at);
         step->a = instruction->opcode == RTK_CODE_TOTAL ? step->a : step->b;

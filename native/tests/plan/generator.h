@@ -95,11 +95,12 @@ static uint32_t value(generator *g, uint32_t type, uint32_t depth)
         uint32_t condition = value(g, RTK_BOOL, depth - 1), yes = value(g, type, depth - 1);
         return keep(g, RTK_CODE_SELECT, type, EMPTY, LIST(condition, yes, value(g, type, 0)));
     }
-    // Those that get fused come up most.
+    // Those that get fused or dropped come up most.
     static const rtk_operation common[] = {
-        RTK_OPERATION_add_f32, RTK_OPERATION_sub_f32, RTK_OPERATION_mul_f32, RTK_OPERATION_add_i32,
-        RTK_OPERATION_mul_i32, RTK_OPERATION_add_u32, RTK_OPERATION_mul_u32, RTK_OPERATION_lt_f32,
-        RTK_OPERATION_lt_i32,  RTK_OPERATION_lt_fx};
+        RTK_OPERATION_add_f32, RTK_OPERATION_sub_f32,      RTK_OPERATION_mul_f32,
+        RTK_OPERATION_add_i32, RTK_OPERATION_mul_i32,      RTK_OPERATION_add_u32,
+        RTK_OPERATION_mul_u32, RTK_OPERATION_lt_f32,       RTK_OPERATION_lt_i32,
+        RTK_OPERATION_lt_fx,   RTK_OPERATION_i32_from_u32, RTK_OPERATION_u32_from_i32};
     uint32_t operation = (uint32_t)common[pick(g, COUNT(common))];
     for (uint32_t tries = choice < 10 ? 20 : 0;
          tries > 0 && rtk_signatures[operation].result != type; tries--) {

@@ -119,8 +119,8 @@ def _definition(config: Config, options: Options) -> Any:
     definition.math = lib.RTK_MATH_FPX16_16 if is_fixed else lib.RTK_MATH_FP32_PINNED
     threads = options.threads
     definition.threads = 0 if threads is None else whole("threads", threads, 1, MAX_THREADS)
-    if options.isa is not None:
-        if one_of("isa", options.isa, ISAS) not in instruction_sets():
+    if options.isa is not None and one_of("isa", options.isa, ("auto", *ISAS)) != "auto":
+        if options.isa not in instruction_sets():
             raise RetickError(
                 f"isa is {options.isa!r}, which this processor lacks; "
                 f"choose from {', '.join(instruction_sets())}, or leave it out"

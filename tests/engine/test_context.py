@@ -64,3 +64,8 @@ def test_the_engine_gets_the_config_and_the_options():
     engine = rt.Context(config, backend="interp", threads=3, isa="baseline").engine()
     assert engine.config is config
     assert (engine.seed, engine.backend, engine.threads, engine.isa) == (9, "interp", 3, "baseline")
+
+
+def test_isa_auto_is_the_widest_instruction_set():
+    with rt.Context(rt.Config(), isa="auto").engine() as engine:
+        assert engine.isa == rt.instruction_sets()[-1]

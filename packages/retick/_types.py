@@ -135,7 +135,11 @@ class Vector:
         setattr(self, self.lanes[index], value)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.array(tuple(self), dtype=dtype)
+        lanes: list[Any] = list(self)
+        if any(np.ndim(lane) for lane in lanes):
+            # Lanes that are arrays make one vector for each row, so they go on the last axis.
+            return np.stack(np.broadcast_arrays(*lanes), axis=-1, dtype=dtype)
+        return np.array(lanes, dtype=dtype)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}{tuple(self)}"

@@ -62,6 +62,16 @@ def test_every_field_type_comes_back_exactly_by_every_route(math):
     assert (table.path / scale).tolist() == backwards["path"]
 
 
+@pytest.mark.parametrize("count", [2, 3])
+def test_a_vector_of_arrays_is_one_vector_for_each_row(count):
+    xs = np.arange(count)
+    with rt.Engine() as engine:
+        engine.world.spawn(count, rt.Position2D(position=rt.vec2(xs, xs + 5)))
+        assert engine.world.read(rt.Position2D).position.tolist() == [[x, x + 5] for x in xs]
+        engine.world.write(rt.Position2D, position=rt.vec2(xs, 0.5))
+        assert engine.world.read(rt.Position2D).position.tolist() == [[x, 0.5] for x in xs]
+
+
 def test_only_the_number_of_axes_says_whether_a_value_is_per_row():
     world = engine_with().world
     ids = world.spawn(2, Body(position=[1, 2]), rt.columns(Health, points=[1, 2]))

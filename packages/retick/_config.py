@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from retick import _json
+from retick._arguments import shown
 from retick._config_keys import KEYS, Key, integer, refuse
 from retick._errors import ErrorCode, RetickError
 from retick._log import emit
@@ -67,7 +68,8 @@ class Config:
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, base: "Config | None" = None) -> "Config":
         """Read a config file. Keys that it leaves out come from `base`, or else the defaults."""
-        return _parse(_read(path), os.fspath(path), base or cls())
+        file = _checked_path(path)
+        return _parse(_read(file), file, base or cls())
 
     def merge(self, **leaves: object) -> "Config":
         """Return a copy with the given leaves replaced, such as `seed=7, zoom=2.0`.
@@ -90,7 +92,7 @@ class ConfigWatcher:
     """
 
     def __init__(self, path: str | os.PathLike[str], *, base: Config | None = None) -> None:
-        self.path = os.fspath(path)
+        self.path = _checked_path(path)
         self._base = base or Config()
         self._data = _read(self.path)
         self.config = _parse(self._data, self.path, self._base)
@@ -141,11 +143,18 @@ def _with(config: Config, values: Mapping[Key, Any]) -> Config:
     return replace(config, **changes)
 
 
-def _read(path: str | os.PathLike[str]) -> bytes:
+def _checked_path(path: object) -> str:
+    # open() would take a number for a file descriptor, and close it.
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise RetickError(f"the config's path is {shown(path)}; give the name of a JSON file")
+    return os.fsdecode(path)
+
+
+def _read(path: str) -> bytes:
     try:
         return _json.read_bytes(path)
     except RetickError as error:
-        fields: dict[str, object] = {"path": os.fspath(path)}
+        fields: dict[str, object] = {"path": path}
         if error.code == ErrorCode.MALFORMED_INPUT:
             fields["bound_bytes"] = _json.MAX_BYTES
         emit("warn", "config", "file_read_failed", "the file was not read", **fields)

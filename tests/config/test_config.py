@@ -182,6 +182,14 @@ def test_a_damaged_file_loads_or_is_refused_cleanly(write, start, length, junk):
         assert 1 <= config.tick_rate_hz <= 1000
 
 
+@pytest.mark.parametrize("load", [Config.load, ConfigWatcher])
+def test_a_number_is_no_path_and_closes_no_file(write, load):
+    with open(write('{"version": 1}')) as file:
+        with pytest.raises(RetickError, match=f"path is {file.fileno()}; give the name"):
+            load(file.fileno())
+        assert file.read() == '{"version": 1}'
+
+
 def test_a_file_overrides_its_base_only_where_it_speaks(write):
     base = Config(tick_rate_hz=30, math="fp32_pinned").merge(zoom=3, fov_degrees=9)
     config = Config.load(write(tick_rate_hz=60, camera={"zoom": 1}), base=base)

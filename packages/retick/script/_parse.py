@@ -79,7 +79,7 @@ def parse(function: FunctionType, origin: Origin, title: str) -> Script:
         refuse(
             origin.line,
             "Python has not kept its source",
-            "define it in a file or a notebook cell, not through exec(), -c or standard input",
+            "define it in a file or a notebook cell, not through exec(), %%time, -c or stdin",
         )
     tree, twin = _definitions(origin.lines).get((code.co_name, origin.line), (None, None))
     if tree is None or (twin is not None and not _same_code(code, twin)):

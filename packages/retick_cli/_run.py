@@ -139,6 +139,7 @@ def _observe(
 
 def _run(engine: "Engine", arguments: Namespace) -> tuple["RetickError | None", bool]:
     from retick import RetickError
+    from retick_runner._models import located
     from retick_runner._observers import ending_on_signals
 
     # A bounded run takes one tick a frame, so that a late frame never makes it hurry.
@@ -148,6 +149,12 @@ def _run(engine: "Engine", arguments: Namespace) -> tuple["RetickError | None", 
             engine.run_headless(arguments.ticks, frame_budget, pace=bool(arguments.pace))
         except RetickError as error:
             return error, bool(signals)
+        except BrokenPipeError:
+            raise
+        except (Exception, SystemExit) as error:
+            # It comes from the model's own callbacks, such as an observer that it attached.
+            message = str(located(error, arguments.model or "the run", None, {}))
+            return RetickError(message, code=engine.report.status), bool(signals)
     return None, bool(signals)
 
 
@@ -159,10 +166,6 @@ def _summarise(
     summary: dict[str, object] = {name: getattr(report, name) if report else 0 for name in counts}
     summary["status"] = failure.code if failure else "ok"
     if failure:
-        if failure.__cause__ is not None:
-            import traceback
-
-            traceback.print_exception(failure.__cause__)
         _say(describe("engine", failure))
     elif interrupted:
         _say(f"interrupted after {summary['ticks']} ticks")

@@ -7,11 +7,12 @@ import os
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from types import ModuleType
 
 from retick import Config, Context, Engine, ErrorCode, RetickError, ScriptError
 from retick._floats import pinned
+from retick._log import emit
 from retick_runner._scenes import scene_file, scene_hint, scene_modules
 from retick_runner._source import importing_beside, is_model_code, run_file
 
@@ -94,6 +95,7 @@ def build_engine(
             f"{model.name}: build() returned {engine!r:.60}; "
             "return the engine that context.engine() gives"
         )
+    _check_built(model, config, engine)
     requested = sorted(context.requested)
     if unused := [name for name in parameters if name not in requested]:
         engine.shutdown()
@@ -142,6 +144,19 @@ def _from_module(name: str, file: str, module: ModuleType) -> Model:
     return Model(name, build, config, file)
 
 
+def _check_built(model: Model, config: Config, engine: Engine) -> None:
+    if engine.is_shut_down:
+        raise RetickError(
+            f"{model.name}: build() returned an engine that has shut down; "
+            "make it without `with`, and leave running it to the caller"
+        )
+    for name in (each.name for each in fields(Config)):
+        wanted, used = getattr(config, name), getattr(engine.config, name)
+        if wanted not in (used, getattr(model.config, name)):
+            message = "build() did not use this setting; make its engine with context.engine()"
+            emit("warn", "config", "override_ignored", message, key=name, given=wanted, used=used)
+
+
 @contextmanager
 def _model_code(
     name: str, file: str | None, parameters: Mapping[str, object] | None = None
@@ -161,12 +176,13 @@ def _model_code(
             code="malformed_input",
         ) from error
     except (Exception, SystemExit) as error:
-        raise _located(error, name, file, parameters or {}) from error
+        raise located(error, name, file, parameters or {}) from error
 
 
-def _located(
+def located(
     error: BaseException, name: str, file: str | None, parameters: Mapping[str, object]
 ) -> RetickError:
+    """Any exception as a `RetickError` that shows the last line of the model that it passed."""
     if isinstance(error, RetickError):
         message, code = str(error), error.code
     else:

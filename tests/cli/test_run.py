@@ -134,6 +134,39 @@ def test_a_failed_tick_exits_1_with_its_status_its_line_and_the_hashes_before_it
     assert hashed_ticks() == [0, 1, 2, 3]
 
 
+CALLING_BACK = """
+import retick as rt
+@rt.host_system
+def host(place: rt.Mut[rt.Position2D]):
+    {host}
+class Observer:
+    def on_tick(self, engine):
+        {observer}
+def build(context):
+    engine = context.engine()
+    engine.world.add_system(host)
+    engine.world.spawn(2, rt.Position2D(position=(0, 0)))
+    engine.attach(Observer())
+    return engine
+"""
+
+
+@pytest.mark.parametrize(
+    ("host", "observer", "outcome", "cause"),
+    [
+        ("place.position = (1, 2, 3)", "pass", (0, "system_failed"), r"m\.py:5.*shape \(3,\)"),
+        ("raise SystemExit(7)", "pass", (0, "unknown"), r"m\.py:5: SystemExit"),
+        ("pass", "1 / 0", (1, "unknown"), r"m\.py:8: ZeroDivisionError"),
+    ],
+)
+def test_a_fault_in_a_models_callback_exits_1_with_its_line(cli, host, observer, outcome, cause):
+    Path("m.py").write_text(CALLING_BACK.format(host=host, observer=observer))
+    result = cli("run", "m.py", "--ticks", 9)
+    assert (result.returncode, summary(result.stdout)) == (1, outcome)
+    assert re.search(cause, result.stderr)
+    assert "Traceback" not in result.stderr
+
+
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_a_full_disk_fails_the_run(cli):
     result = cli("run", *SMALL, "--ticks", 9, "--hashes", "/dev/full")

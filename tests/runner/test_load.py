@@ -3,6 +3,7 @@ import sys
 import textwrap
 
 import pytest
+from structlog.testing import capture_logs
 
 import retick as rt
 from retick_runner import load
@@ -83,6 +84,14 @@ def test_arguments_override_the_models_config(write):
         assert engine.config == rt.Config(tick_rate_hz=25)
 
 
+@pytest.mark.parametrize(("seed", "ignored"), [(None, []), (1, []), (5, [("seed", 5, 1)])])
+def test_a_setting_that_build_ignores_is_warned_of(seed, ignored):
+    with capture_logs() as events:
+        load(lambda context: rt.Engine(rt.Config(seed=1)), seed=seed).shutdown()
+    warnings = [each for each in events if each["event"] == "config/override_ignored"]
+    assert [(each["key"], each["given"], each["used"]) for each in warnings] == ignored
+
+
 def test_an_edit_shows_at_the_next_load_and_no_bytecode_is_left(write, tmp_path):
     for step in (1, 2):
         assert values_after_a_tick(write(counter(step=step))) == [step] * 3
@@ -129,6 +138,7 @@ def test_a_parameter_that_nothing_asks_for_suggests_the_right_name(write):
         ("raise SystemExit", "model.py:1: SystemExit"),
         ("x = 1", "has no function build"),
         ("def build(context): pass", "build() returned None"),
+        ("def build(c):\n    with c.engine() as e: return e", "has shut down; make it without"),
         ("config = {}\ndef build(context): pass", "make it an rt.Config"),
         (counter("import random", "random.random()"), "model.py:10:"),
     ],

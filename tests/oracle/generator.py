@@ -257,7 +257,7 @@ class Script(Expressions):
         self.block(self.pick(1, 1, 2))
 
     def statement(self):
-        choices = [self.assign] * 4 + [self.declare] * 2
+        choices = [self.assign] * 4 + [self.declare] * 2 + [self.guarded]
         choices += [self.leave] * (2 if self.loops else self.chance(0.4))
         choices += [self.check] * (self.model.rashness > 0 or self.chance(0.2))
         nests = self.level < 4
@@ -334,6 +334,21 @@ class Script(Expressions):
         else:
             self.say(f"{name} = {self.value(kind, 3)}")
         self.places = [*self.places, Place(name, kind, True)]
+
+    def guarded(self):
+        """An access that is valid only behind its test, so that it must not be moved ahead."""
+        arrays = [each for each in self.places if each.kind != each.element]
+        if not arrays:
+            return self.declare()
+        array, index, name = self.pick(*arrays), next(self.names), next(self.names)
+        self.say(f"{index} = {self.value('i32', 1)} % 8 - 1")
+        read, test = f"{array.text}[{index}]", f"0 <= {index} < len({array.text})"
+        if "grid" in self.has and self.chance(0.5):
+            array = self.model.places("Cell", "")[0]
+            site = ", ".join([index] * len(self.model.setup.shape))
+            read, test = f"grid[{site}]{array.text}", f"grid.contains({site})"
+        self.say(f"{name} = {read} if {test} else {self.value(array.element, 0)}")
+        self.places = [*self.places, Place(name, array.element, True)]
 
     def replace(self):
         """Assign or swap whole rows."""

@@ -93,7 +93,7 @@ def _initialise(self: object, /, *values: object, **named: object) -> None:
     for name in fields:
         if name not in given and name not in declared.defaults:
             raise RetickError(f"{title} needs {name!r}, which has no default; pass {name}=...")
-        setattr(self, name, given[name] if name in given else copy.copy(declared.defaults[name]))
+        vars(self)[name] = given[name] if name in given else copy.copy(declared.defaults[name])
 
 
 def _equal(self: object, other: object) -> bool:
@@ -119,6 +119,8 @@ def _declare_type(cls: Any, kind: Kind, name: str | None) -> Any:
             f"{cls.__name__} is already declared as @rt.{earlier.kind.name.lower()}; "
             f"declare a second class for {decorator}"
         )
+    if not cls.__dictoffset__:
+        raise RetickError(f"{decorator} got {cls.__name__}, which has slots; remove them")
     annotations: dict[str, tuple[object, Origin]] = {}
     defaults: dict[str, object] = {}
     for base in reversed(cls.__mro__):
@@ -127,10 +129,12 @@ def _declare_type(cls: Any, kind: Kind, name: str | None) -> Any:
             defaults |= inherited.defaults
         elif own := inspect.get_annotations(base):
             origin = class_origin(base)
+            # A @dataclass beneath ours has taken its default factories out of the class.
+            values = {**vars(base), **vars(base).get("__dataclass_fields__", {})}
             for key, annotation in own.items():
                 if not re.match(r"(\w+\.)?ClassVar\b", str(annotation)):
                     annotations[key] = (annotation, origin)
-                    defaults |= _default(key, vars(base).get(key, dataclasses.MISSING))
+                    defaults |= _default(key, values.get(key, dataclasses.MISSING))
     name = _checked_name(cls.__name__ if name is None else name)
     # dataclass() itself refuses array defaults, and modules that are not in sys.modules.
     twin = dataclasses.make_dataclass("Twin", list(annotations), init=False, repr=False, eq=False)

@@ -1,5 +1,7 @@
 """Declared types, systems and host values, as ordinary Python sees them."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -93,3 +95,25 @@ def test_host_numbers_keep_every_bit():
 def test_a_host_number_out_of_range_is_refused(value, scalar):
     with pytest.raises(rt.RetickError, match=scalar.name.lower()):
         to_raw(value, scalar)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_dataclass_can_be_declared_with_its_defaults(frozen):
+    @rt.resource
+    @dataclasses.dataclass(frozen=frozen)
+    class Weather:
+        heat: rt.i32 = 3
+        wind: rt.vec2 = dataclasses.field(default_factory=lambda: rt.vec2(1, 2))
+
+    with rt.Engine() as engine:
+        engine.world.register(Weather)
+        assert engine.world.resource(Weather) == Weather() == Weather(heat=3, wind=(1, 2))
+
+
+def test_a_class_with_slots_is_refused():
+    with pytest.raises(rt.RetickError, match="Slim, which has slots; remove them"):
+
+        @rt.component
+        @dataclasses.dataclass(slots=True)
+        class Slim:
+            heat: rt.i32 = 3

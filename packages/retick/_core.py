@@ -158,8 +158,14 @@ class Core:
             )
         return self.pointer
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: object, error: object, _: object) -> None:
         self._lock.release()
+        if kind is not None and isinstance(error, MemoryError):
+            raise RetickError(
+                f"no memory is left ({str(error) or 'MemoryError'}); free some, or handle fewer "
+                "entities at a time",
+                code=ErrorCode.OUT_OF_MEMORY,
+            ) from error
 
     def info(self) -> Any:
         """The engine's counts and flags, until the next call. It works after shutdown too."""

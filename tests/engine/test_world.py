@@ -359,3 +359,19 @@ def test_a_worlds_own_views_can_be_handed_back_to_it():
     assert world.read(Health).points.tolist() == list(range(50))[::-1]
     world.despawn(table.entity)
     assert world.count() == 0
+
+
+def test_a_copy_that_finds_no_memory_says_so_and_changes_nothing(monkeypatch):
+    def exhausted(*_, **__):
+        raise MemoryError("Unable to allocate 76 MiB")
+
+    with rt.Engine() as engine:
+        world = engine.world
+        world.spawn(3, rt.Position2D(position=(0, 0)))
+        before = engine.state_hash()
+        monkeypatch.setattr(np, "empty", exhausted)
+        for call in (world.read, lambda cls: world.write(cls, position=(1, 1))):
+            with pytest.raises(rt.RetickError, match=r"76 MiB.*free some") as caught:
+                call(rt.Position2D)
+            assert caught.value.code == "out_of_memory"
+        assert engine.state_hash() == before

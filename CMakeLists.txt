@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.20)
 project(retick_wheel LANGUAGES C)
 
 set(CMAKE_INSTALL_MESSAGE NEVER)
-set(CMAKE_INSTALL_BINDIR retick/_c/bin)
+set(CMAKE_INSTALL_BINDIR ${SKBUILD_SCRIPTS_DIR})
 set(CMAKE_INSTALL_LIBDIR retick/_c/lib)
 set(CMAKE_INSTALL_INCLUDEDIR retick/_c/include)
 enable_testing()

@@ -50,6 +50,7 @@ void rtk_output_open_memory(rtk_output *output, rtk_heap *heap, void *memory, si
                            .isa = rtk_isa_best(),
                            .max_size = memory == NULL ? UINT64_MAX : capacity,
                            .file = -1,
+                           .folder = AT_FDCWD,
                            .memory = memory};
     // Room for a full buffer and the chunk that overfills it, so that a steady run never grows it.
     if (!rtk_buffer_reserve(heap, &output->pending.bytes, 2 * (RTK_CHUNK_SIZE + FRAME_ROOM), 1)) {
@@ -60,7 +61,7 @@ void rtk_output_open_memory(rtk_output *output, rtk_heap *heap, void *memory, si
 static void open_sibling(rtk_output *output, size_t room)
 {
     for (int i = 0; i < MAX_DRAFTS && output->file < 0 && (i == 0 || errno == EEXIST); i++) {
-        snprintf(output->draft, room, "%s.%ld-%d.tmp", output->path, (long)getpid(), i);
+        snprintf(output->draft, room, "%s.%ld-%d.tmp", output->path, output->process, i);
         output->file = open(output->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     }
     if (output->file < 0) {
@@ -100,6 +101,9 @@ void rtk_output_open_file(rtk_output *output, rtk_heap *heap, const char *path, 
     }
     strcpy(output->path, path);
     output->draft = output->path + room;
+    output->process = (long)getpid();
+    int folder = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    output->folder = folder >= 0 ? folder : AT_FDCWD;
     struct stat facts;
     if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode)) {
         // Renaming would replace a device or a pipe, not write to it.
@@ -116,6 +120,12 @@ void rtk_output_flush(rtk_output *output)
     const uint8_t *bytes = output->pending.bytes.data;
     size_t left = output->pending.size;
     output->pending.size = 0;
+    if (output->file >= 0 && output->process != (long)getpid()) {
+        rtk_output_fail(output, RTK_ERR_IO,
+                        "a forked process cannot write to its parent's log; abort the recording in "
+                        "the child");
+        return;
+    }
     if (output->memory != NULL && left > 0) {
         memcpy(output->memory + (output->size - left), bytes, left);
     }
@@ -201,7 +211,8 @@ static void sync_folder(rtk_output *output)
     if (slash != NULL) {
         slash[1] = '\0';
     }
-    int handle = open(slash == NULL ? "." : folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int handle =
+        openat(output->folder, slash == NULL ? "." : folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (handle >= 0) {
         sync_file(handle);
         close(handle);
@@ -214,7 +225,8 @@ rtk_status rtk_output_publish(rtk_output *output)
     if (output->status != RTK_OK || output->file < 0) {
         return output->status;
     }
-    if (sync_file(output->file) != 0 || rename(output->draft, output->path) != 0) {
+    if (sync_file(output->file) != 0 ||
+        renameat(output->folder, output->draft, output->folder, output->path) != 0) {
         fail_with_errno(output);
         return output->status;
     }
@@ -230,10 +242,13 @@ void rtk_output_close(rtk_output *output)
         rtk_output_flush(output);
         sync_file(output->file);
     } else if (output->file >= 0) {
-        unlink(output->draft);
+        unlinkat(output->folder, output->draft, 0);
     }
     if (output->file >= 0) {
         close(output->file);
+    }
+    if (output->folder != AT_FDCWD) {
+        close(output->folder);
     }
     rtk_release(output->pending.heap, output->path);
     rtk_buffer_release(output->pending.heap, &output->pending.bytes);

@@ -13,6 +13,8 @@ typedef struct rtk_output {
     uint64_t max_size;
 
     int file;         ///< -1 for memory
+    int folder;       ///< the working folder when it was opened, which the host may leave
+    long process;     ///< that opened it
     char *path;       ///< where the file is published
     char *draft;      ///< where it is written
     bool keeps_draft; ///< even if it is never published

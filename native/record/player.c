@@ -55,8 +55,8 @@ static rtk_status check_playable(rtk_player *self)
     const rtk_description *facts = &self->head->description;
     if (!facts->deterministic) {
         rtk_input_fail(input, RTK_ERR_INVALID_ARGUMENT, "was made with determinism off");
-        rtk_log(self->own, RTK_LEVEL_WARN, "replay", "determinism_disabled", input->message, NULL,
-                0);
+        RTK_LOG(self->own, RTK_LEVEL_WARN, "replay", "determinism_disabled", input->message,
+                rtk_number("seed", facts->identity.seed));
         return RTK_ERR_INVALID_ARGUMENT;
     }
     if (!self->verifies ||
@@ -478,18 +478,17 @@ static rtk_status check_identity(rtk_player *self, rtk_engine *engine)
         ours = self->head->description.identity;
     }
     rtk_engine_identify(engine, &theirs);
-    const struct {
-        const char *name;
-        bool differs;
-    } parts[] = {{"seed", ours.seed != theirs.seed},
-                 {"tick rate", ours.tick_rate_hz != theirs.tick_rate_hz},
-                 {"schema", ours.schema != theirs.schema},
-                 {"math", ours.math != theirs.math},
-                 {"config", ours.config != theirs.config}};
+    static const char *const words[] = {"seed", "tick rate", "schema", "math", "config"};
+    const rtk_log_field parts[] = {
+        {"seed", NULL, RTK_BOOL, ours.seed != theirs.seed},
+        {"tick_rate", NULL, RTK_BOOL, ours.tick_rate_hz != theirs.tick_rate_hz},
+        {"component_schema", NULL, RTK_BOOL, ours.schema != theirs.schema},
+        {"math_backend", NULL, RTK_BOOL, ours.math != theirs.math},
+        {"config", NULL, RTK_BOOL, ours.config != theirs.config}};
     char names[64] = "";
     for (size_t i = 0; i < RTK_COUNT(parts); i++) {
-        if (parts[i].differs) {
-            strcat(strcat(names, names[0] == '\0' ? "" : ", "), parts[i].name);
+        if (parts[i].bits) {
+            strcat(strcat(names, names[0] == '\0' ? "" : ", "), words[i]);
         }
     }
     if (names[0] == '\0') {
@@ -499,8 +498,8 @@ static rtk_status check_identity(rtk_player *self, rtk_engine *engine)
                    "cannot belong to this model, which differs in: %s; give the model and the "
                    "settings that it was recorded with",
                    names);
-    RTK_LOG(engine, RTK_LEVEL_WARN, "replay", "identity_mismatch", self->input.message,
-            rtk_text("parts", names));
+    rtk_log(engine, RTK_LEVEL_WARN, "replay", "identity_mismatch", self->input.message, parts,
+            RTK_COUNT(parts));
     return RTK_ERR_INVALID_ARGUMENT;
 }
 
@@ -510,8 +509,8 @@ static rtk_status take_over(rtk_player *self, rtk_engine *engine)
     if (!engine->def.deterministic) {
         rtk_refuse(engine,
                    "cannot play a log with determinism off; set determinism.enabled to true");
-        rtk_log(engine, RTK_LEVEL_WARN, "replay", "determinism_disabled", engine->message, NULL, 0);
-        return pass_on(self, RTK_ERR_INVALID_ARGUMENT);
+        return pass_on(self, RTK_REFUSED(engine, "replay", "determinism_disabled",
+                                         rtk_number("seed", engine->def.seed)));
     }
     RTK_TRY(check_identity(self, engine));
     RTK_TRY(pass_on(self, rtk_program_seal(engine)));

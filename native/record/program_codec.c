@@ -273,7 +273,7 @@ static rtk_status get_grid(decoder *self, const char *name, rtk_type type, uint6
         if (shape[axis] != 0 && size > self->room / shape[axis]) {
             return rtk_input_refuse(self->input,
                                     "the grid '%s' claims %" PRIu32 " x %" PRIu32 " x %" PRIu32
-                                    " sites, more than the rest of the file holds",
+                                    " sites, more than the file holds, or the file is cut short",
                                     name, shape[0], shape[1], shape[2]);
         }
         size *= shape[axis];

@@ -92,17 +92,6 @@ static void note_progress(rtk_recorder_info *info, const rtk_recorder *self)
     info->keyframe_count = self->log.keyframe_count;
 }
 
-static void log_event(const rtk_engine *engine, rtk_level level, const char *name,
-                      const char *message)
-{
-    rtk_recorder_info info;
-    rtk_recorder_get_info(engine, &info);
-    RTK_LOG(engine, level, "replay", name, message,
-            rtk_text("path", engine->tape.recorder->log.output.path),
-            rtk_number("ticks", info.last_tick - info.first_tick), rtk_number("bytes", info.bytes),
-            rtk_text("status", rtk_status_name(info.status)));
-}
-
 // Gathers the failures of its parts, and reports the first, once.
 static rtk_status settle(const rtk_engine *engine)
 {
@@ -114,7 +103,9 @@ static rtk_status settle(const rtk_engine *engine)
     if (output->status != RTK_OK && !self->reported) {
         self->reported = true;
         rtk_output_flush(output);
-        log_event(engine, RTK_LEVEL_ERROR, "record_failed", output->message);
+        RTK_LOG(engine, RTK_LEVEL_ERROR, "replay", "record_failed", output->message,
+                rtk_text("path", output->path), rtk_number("tick", engine->world.tick),
+                rtk_text("error", rtk_status_name(output->status)));
     }
     return output->status;
 }
@@ -148,13 +139,17 @@ static void end(rtk_engine *engine, bool published)
         tape->info.status = self->tick_status;
     }
     settle(engine);
-    if (published) {
-        log_event(engine, RTK_LEVEL_INFO, "record_finished", "the log is complete");
-    } else {
-        log_event(engine, RTK_LEVEL_WARN, "record_aborted",
-                  "the log is unfinished; `retick recover` makes a log of its .partial file");
-    }
     note_progress(&tape->info, self);
+    const rtk_log_field path = rtk_text("path", self->log.output.path);
+    const rtk_log_field bytes = rtk_number("bytes", tape->info.bytes);
+    if (published) {
+        RTK_LOG(engine, RTK_LEVEL_INFO, "replay", "record_finished", "the log is complete", path,
+                bytes, rtk_number("frames", tape->info.last_tick - tape->info.first_tick));
+    } else {
+        RTK_LOG(engine, RTK_LEVEL_WARN, "replay", "record_aborted",
+                "the log is unfinished; `retick recover` makes a log of its .partial file", path,
+                bytes);
+    }
     tape->info.active = false;
     tape->info.published = published;
     tape->operations = NULL;
@@ -371,7 +366,12 @@ static rtk_status start(rtk_engine *engine, const rtk_recorder_def *def)
     engine->tape.recorder = self;
     engine->tape.info =
         (rtk_recorder_info){.started = true, .active = true, .first_tick = engine->world.tick};
-    log_event(engine, RTK_LEVEL_INFO, "record_started", "the run is being recorded");
+    rtk_identity identity = {0};
+    rtk_engine_identify(engine, &identity);
+    RTK_LOG(engine, RTK_LEVEL_INFO, "replay", "record_started", "the run is being recorded",
+            rtk_text("path", def->path), rtk_number("size_limit", self->log.output.max_size),
+            rtk_number("seed", identity.seed), rtk_number("math_backend", identity.math),
+            rtk_number("config_hash", identity.config), rtk_number("schema_hash", identity.schema));
     return RTK_OK;
 }
 
@@ -392,7 +392,7 @@ rtk_status rtk_recorder_start(rtk_engine *engine, const rtk_recorder_def *def)
     rtk_status status = start(engine, def);
     if (status != RTK_OK) {
         RTK_LOG(engine, RTK_LEVEL_WARN, "replay", "record_start_failed", engine->message, path,
-                rtk_text("status", rtk_status_name(status)));
+                rtk_text("error", rtk_status_name(status)));
     }
     return status;
 }

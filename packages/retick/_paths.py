@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def c_root() -> Path:
-    """Return the directory of `include/`, `lib/`, `ops/`, `core/` and `plan/`."""
+    """Return the directory of `include/`, `lib/`, and the folders of C sources."""
     # In an editable install, what was built lies beside the extension, not beside this file.
     spec = importlib.util.find_spec("retick._ffi")
     if spec is None or spec.origin is None:

@@ -111,6 +111,7 @@ static bool must_end(rtk_engine *engine)
     rtk_run *run = &engine->run;
     bool interrupted = atomic_load_explicit(&engine->interrupted, memory_order_relaxed) &&
                        atomic_exchange(&engine->interrupted, false);
+    engine->tape.interrupted = interrupted;
     if (!run->active) {
         return interrupted || engine->world.stopped;
     }

@@ -1,6 +1,35 @@
 // A host's reading of a world.
+#include <string.h>
+
 #include "core/entities.h"
 #include "core/types.h"
+
+rtk_status rtk_world_list_entities(rtk_engine *engine, rtk_entity *out)
+{
+    RTK_TRY(rtk_admit(engine, RTK_READS, "read the world"));
+    if (out == NULL && rtk_world_entity_count(engine) > 0) {
+        return rtk_refuse(engine, "the output is null; give room for every entity");
+    }
+    for (uint32_t place = 0; place < engine->world.table_count; place++) {
+        const rtk_table *table = rtk_table_sorted(engine, place);
+        if (table->rows > 0) {
+            memcpy(out, rtk_table_keys(table, 0), table->rows * sizeof *out);
+            out += table->rows;
+        }
+    }
+    return RTK_OK;
+}
+
+rtk_status rtk_world_list_free(rtk_engine *engine, const rtk_entity **ids, size_t *count)
+{
+    RTK_TRY(rtk_admit(engine, RTK_READS, "read the world"));
+    if (ids == NULL || count == NULL) {
+        return rtk_refuse(engine, "the ids or the count are null; give room for both");
+    }
+    *ids = rtk_table_keys(engine->world.free_list, 0);
+    *count = engine->world.free_list->rows;
+    return RTK_OK;
+}
 
 rtk_status rtk_world_read(rtk_engine *engine, rtk_type type, uint32_t field,
                           const rtk_entity *entities, size_t count, void *out)

@@ -411,10 +411,11 @@ rtk_status rtk_player_step(rtk_player *self, uint64_t ticks, uint64_t *hashes, u
                               "failed; seek first");
     }
     rtk_status status = RTK_OK;
-    for (bool moved = true; status == RTK_OK && moved && *ran < ticks; *ran += moved) {
+    for (bool goes_on = true; status == RTK_OK && goes_on && *ran < ticks;) {
         uint64_t before = self->info.tick;
         status = play_tick(self, *ran > 0, hashes == NULL ? NULL : hashes + *ran);
-        moved = self->info.tick != before;
+        *ran += self->info.tick != before;
+        goes_on = self->info.tick != before && !self->engine->tape.interrupted;
     }
     return status;
 }

@@ -12,7 +12,7 @@ import numpy as np
 from retick import _log
 from retick._arguments import one_of, whole
 from retick._config import Config
-from retick._errors import ErrorCode, RetickError
+from retick._errors import ErrorCode, RetickError, printable
 from retick._ffi import ffi, lib
 from retick._floats import pinned
 from retick._schema import Scalar, from_raw, real_scalar
@@ -31,6 +31,7 @@ _CODES = {
     lib.RTK_ERR_IO: ErrorCode.IO_ERROR,
     lib.RTK_ERR_OUT_OF_MEMORY: ErrorCode.OUT_OF_MEMORY,
     lib.RTK_ERR_SYSTEM_FAILED: ErrorCode.SYSTEM_FAILED,
+    lib.RTK_ERR_MISMATCH: ErrorCode.MISMATCH,
 }
 _STATUSES: dict[ErrorCode, int] = {code: status for status, code in _CODES.items()}
 
@@ -108,7 +109,8 @@ class Options:
     allocator: Any
 
 
-def _definition(config: Config, options: Options) -> Any:
+def engine_definition(config: Config, options: Options) -> Any:
+    """The `rtk_engine_def` of an engine with these settings."""
     definition = ffi.new("rtk_engine_def *", lib.rtk_engine_def_default())
     definition.tick_rate_hz = config.tick_rate_hz
     definition.entity_budget = config.entity_budget
@@ -133,16 +135,24 @@ def _definition(config: Config, options: Options) -> Any:
     return definition
 
 
+def create_engine(config: Config, options: Options) -> Any:
+    created, message = ffi.new("rtk_engine **"), ffi.new("char[]", 512)
+    definition = engine_definition(config, options)
+    if status := lib.rtk_engine_create(definition, created, message, len(message)):
+        raise RetickError(text(message), code=status_name(status))
+    return created[0]
+
+
 class Core:
     """Owns an `rtk_engine`. Every use of `pointer` happens inside `with core:`."""
 
-    def __init__(self, config: Config, options: Options) -> None:
-        created, message = ffi.new("rtk_engine **"), ffi.new("char[]", 512)
-        definition = _definition(config, options)
-        if status := lib.rtk_engine_create(definition, created, message, len(message)):
-            raise RetickError(text(message), code=status_name(status))
-        self.pointer = created[0]
+    def __init__(self, pointer: Any, free: Callable[[Any], object] | None = None) -> None:
+        self.pointer = pointer
+        self._free = free or lib.rtk_engine_destroy
         self.shut_down = False
+        # A program from a file is not trusted: the paths that it names are never opened.
+        self.from_file = False
+        self.latest_failure: int = lib.RTK_OK  # of a call that ran ticks
         # Re-entrant, since observers and host systems read the engine that is calling them.
         self._lock = threading.RLock()
         self._info = ffi.new("rtk_engine_info *")
@@ -174,8 +184,11 @@ class Core:
                 lib.rtk_engine_get_info(engine, self._info)
         return self._info
 
-    def check(self, status: int) -> None:
-        """Raise what a callback raised during the latest call, or else that call's own error."""
+    def check(self, status: int, message: Any = None) -> None:
+        """Raise what a callback raised during the latest call, or else that call's own error.
+
+        `message` is the C string that explains `status`, if that is not the engine's.
+        """
         if _caught and (error := _caught.pop(threading.get_ident(), None)) is not None:
             try:
                 raise error
@@ -183,17 +196,21 @@ class Core:
                 # The traceback holds this frame, and the cycle would keep the engine alive.
                 del error
         if status:
-            raise RetickError(text(lib.rtk_engine_error(self.pointer)), code=status_name(status))
+            raise RetickError(self._explain(message), code=status_name(status))
 
-    def check_ticks(self, status: int) -> None:
+    def check_ticks(self, status: int, message: Any = None) -> None:
         """As `check`, for a call that runs ticks: a failed tick's error quotes its source line."""
         if not status or threading.get_ident() in _caught:
             return self.check(status)
         failure = ffi.new("rtk_failure *")
-        message = text(lib.rtk_engine_error(self.pointer))
-        if lib.rtk_engine_get_failure(self.pointer, failure):
-            message = with_source(message, text(failure.file), failure.line)
-        raise RetickError(message, code=status_name(status))
+        cause, self.latest_failure = self._explain(message), status
+        if not self.from_file and lib.rtk_engine_get_failure(self.pointer, failure):
+            cause = with_source(cause, text(failure.file), failure.line)
+        raise RetickError(cause, code=status_name(status))
+
+    def _explain(self, message: Any) -> str:
+        cause = text(message or lib.rtk_engine_error(self.pointer))
+        return printable(cause) if self.from_file or message else cause
 
     def shutdown(self) -> None:
         """Release the world and the threads, and flush the log."""
@@ -207,7 +224,7 @@ class Core:
         self.shut_down = True
         pointer, self.pointer = self.pointer, None
         if pointer is not None:
-            lib.rtk_engine_destroy(pointer)
+            self._free(pointer)
 
 
 def _busy() -> RetickError:

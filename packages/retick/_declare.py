@@ -138,13 +138,18 @@ def _declare_type(cls: Any, kind: Kind, name: str | None) -> Any:
     name = _checked_name(cls.__name__ if name is None else name)
     # dataclass() itself refuses array defaults, and modules that are not in sys.modules.
     twin = dataclasses.make_dataclass("Twin", list(annotations), init=False, repr=False, eq=False)
+    cls.__dataclass_fields__ = vars(twin)["__dataclass_fields__"]  # type: ignore[attr-defined]
+    return equip(cls, Declaration(name, kind, annotations, defaults))
+
+
+def equip(cls: type, declaration: Declaration) -> type:
+    """Give a class its declaration, and the methods that follow from it."""
     for key, value in {
-        "__retick_type__": Declaration(name, kind, annotations, defaults),
+        "__retick_type__": declaration,
         "__init__": _initialise,
         "__eq__": _equal,
         "__hash__": None,
         "__repr__": vars(cls).get("__repr__", _represent),
-        "__dataclass_fields__": vars(twin)["__dataclass_fields__"],
     }.items():
         setattr(cls, key, value)
     return cls

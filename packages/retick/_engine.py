@@ -1,6 +1,6 @@
 """The engine: one world, and the running, hashing and saving of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypeAlias
 from weakref import ref
 
@@ -11,14 +11,16 @@ from retick._arguments import MAX_U32, shown, whole
 from retick._backends import Backend
 from retick._config import Config
 from retick._config_keys import KEYS
-from retick._core import ISAS, Core, Options
+from retick._core import ISAS, Core, Options, create_engine
 from retick._declare import HostSystem, Position2D
 from retick._errors import RetickError
 from retick._ffi import ffi, lib
+from retick._files import copy_through_bytes
 from retick._host import add_host_system
 from retick._loop import Clock, Loop, RunReport
 from retick._observers import Observers
 from retick._program import Program, pointer_to
+from retick._reflect import adopt_program, config_of
 from retick._schema import Kind, from_raw, real_scalar
 from retick._snapshots import Snapshot, Snapshots
 from retick._values import Command, entity_ids
@@ -49,7 +51,30 @@ class Engine:
         self._config = checked_config(Config() if config is None else config)
         self._backend = Backend(backend)
         self._options = Options(threads, isa, _separate_memory, _allocator)
-        self._core = core = Core(self._config, self._options)
+        self._core = Core(create_engine(self._config, self._options))
+        self._assemble()
+
+    @classmethod
+    def _adopt(
+        cls,
+        pointer: Any,
+        backend: Backend,
+        options: Options,
+        free: Callable[[Any], object] | None = None,
+    ) -> Self:
+        """Take over an engine that the core has made from a file."""
+        self = cls.__new__(cls)
+        self._core = Core(pointer, free)
+        self._core.from_file = True
+        self._config, self._backend, self._options = config_of(self._core), backend, options
+        self._assemble()
+        adopt_program(self._program)
+        return self
+
+    def _assemble(self) -> None:
+        core = self._core
+        # What checkpoints and logs will say of the model that built this engine.
+        self._origin: dict[str, str] = {}
         self._program = Program(core, self._config)
         self._observers = Observers(core, self)
         self._snapshots = Snapshots(core)
@@ -206,9 +231,10 @@ class Engine:
     def attach(self, observer: object) -> None:
         """Call those of these methods that `observer` has, each with the engine.
 
-        `on_start` comes once, before its first tick; `on_tick` after each tick; `on_frame` after
-        each frame of a run, or about 50 times a second if that is unpaced; and `on_finish` at
-        shutdown, while the world is whole. An exception ends the step or run, and is raised.
+        `on_attach` comes at once, and may refuse by raising; `on_start` once, before its first
+        tick; `on_tick` after each tick; `on_frame` after each frame of a run, or about 50 times a
+        second if that is unpaced; and `on_finish` at shutdown, while the world is whole. An
+        exception ends the step or run, and is raised.
         """
         with self._core:
             self._observers.attach(observer)
@@ -257,19 +283,25 @@ class Engine:
         It has no observers, and its measurements start empty.
         """
         with self._core:
-            snapshot = self.snapshot()
             options = self._options
-            twin = Engine(
-                self._config,
-                backend="interp",
-                threads=options.threads,
-                isa=options.isa,
-                _separate_memory=options.separate_memory,
-                _allocator=options.allocator,
-            )
+            if self._core.from_file:
+                pointer = copy_through_bytes(self._core, options)
+                twin = Engine._adopt(pointer, Backend("interp"), options)
+                twin._config = self._config
+            else:
+                snapshot = self.snapshot()
+                twin = Engine(
+                    self._config,
+                    backend="interp",
+                    threads=options.threads,
+                    isa=options.isa,
+                    _separate_memory=options.separate_memory,
+                    _allocator=options.allocator,
+                )
+                _copy_program(self._program, twin._program)
+                twin.restore(snapshot)
             twin._backend.follow(self._backend)
-            _copy_program(self._program, twin._program)
-            twin.restore(snapshot)
+            twin._origin = self._origin
             twin.present(*self._presented)
             for cls, every in self._measured.values():
                 twin.measure(cls, every=every)

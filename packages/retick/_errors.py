@@ -13,6 +13,14 @@ class ErrorCode(enum.StrEnum):
     IO_ERROR = enum.auto()
     OUT_OF_MEMORY = enum.auto()
     SYSTEM_FAILED = enum.auto()
+    MISMATCH = enum.auto()
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that text from a file cannot steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 class RetickError(Exception):

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from retick._errors import printable
+
 _METHODS = {"debug": "debug", "info": "info", "warn": "warning", "error": "error"}
 _WINDOW_NS = 1_000_000_000
 
@@ -83,7 +85,7 @@ def format_line(
     parts = [f"{when:%Y-%m-%dT%H:%M:%S.%f}Z [{level}] {name}: {message}"]
     for key, value in fields.items():
         parts.append(f"{key}={str(value).lower() if isinstance(value, bool) else value}")
-    return " | ".join(parts).replace("\n", "\\n").replace("\r", "\\r")
+    return printable(" | ".join(parts))
 
 
 _log = Log()

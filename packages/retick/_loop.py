@@ -281,6 +281,14 @@ class Loop:
                     self._status = self._status or status_of(error)
                     raise
 
+    @contextlib.contextmanager
+    def lent(self, call: str) -> Iterator[None]:
+        """Make ready for ticks that the block has the core run, as a player does."""
+        with _HeldCtrlC(self.interrupt), self._driving(call):
+            self._prepare()
+            self._observers.start()
+            yield
+
     def _run_info(self) -> Any:
         lib.rtk_run_get_info(self._core.pointer, self._run)
         return self._run

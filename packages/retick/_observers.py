@@ -9,7 +9,7 @@ from retick._core import Core, callback
 from retick._errors import RetickError
 from retick._ffi import ffi, lib
 
-HOOKS = ("on_start", "on_tick", "on_frame", "on_finish")
+HOOKS = ("on_attach", "on_start", "on_tick", "on_frame", "on_finish")
 
 
 class Observers:
@@ -35,6 +35,8 @@ class Observers:
             definition.user = handle = ffi.new_handle(self)
             self._core.check(lib.rtk_engine_attach(self._core.pointer, definition))
             self._handle = handle
+        if "on_attach" in found:
+            found.pop("on_attach")(self._engine())
         for name, hook in found.items():
             self.hooks[name].append(hook)
 

@@ -64,6 +64,16 @@ def _signature(fields: Sequence[Field]) -> list[tuple[object, ...]]:
     ]
 
 
+def _as_filed(stored: Stored, theirs: Layout) -> bool:
+    """Whether a file would hold the same of both. It keeps no enums, and fills in defaults."""
+
+    def filed(field: Field) -> tuple[object, ...]:
+        return field.name, field.scalar, field.width, field.length, field.initial
+
+    kinds = (Kind.COMPONENT, Kind.RESOURCE) if stored.kind is Kind.GRID else (stored.kind,)
+    return theirs.kind in kinds and [*map(filed, stored.fields)] == [*map(filed, theirs.fields)]
+
+
 class Program:
     """Registers things with the core, and remembers them, so that a clone can do the same."""
 
@@ -91,7 +101,15 @@ class Program:
         elif stored.layout is not theirs:
             # A model that is loaded twice, or a notebook cell that is run again, makes twins.
             ours = stored.layout
-            if ours.kind != theirs.kind or _signature(ours.fields) != _signature(theirs.fields):
+            if ours.from_file or theirs.from_file:
+                if not _as_filed(stored, theirs):
+                    fields = ", ".join(f"{f.name}: {f.title}" for f in ours.fields)
+                    raise RetickError(
+                        f"this world's {ours.name} is {NOUNS[stored.kind]} with other fields or "
+                        f"defaults ({fields}); use the class that it was saved with, or "
+                        f"world.types[{ours.name!r}]"
+                    )
+            elif ours.kind != theirs.kind or _signature(ours.fields) != _signature(theirs.fields):
                 raise RetickError(
                     f"this world already has a different type named {theirs.name!r}; give one of "
                     "them another name, as in @rt.component(name=...), or create a new engine"

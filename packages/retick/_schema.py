@@ -85,6 +85,16 @@ class Field:
         """The shape of one row's value: (), (width,), (length,) or (length, width)."""
         return _shape(self.width, self.length if self.is_array else None)
 
+    @property
+    def initial(self) -> bytes:
+        """The default's bytes less trailing zeros, so that no default equals one of zeros."""
+        return b"" if self.default is None else self.default.tobytes().rstrip(b"\0")
+
+    @property
+    def title(self) -> str:
+        """How it is stored: i32, fx[2], f32[8][3]."""
+        return self.scalar.name.lower() + "".join(f"[{extent}]" for extent in self.shape)
+
 
 @dataclass(frozen=True, eq=False)
 class Layout:
@@ -93,6 +103,7 @@ class Layout:
     name: str
     kind: Kind
     fields: tuple[Field, ...]
+    from_file: bool = False
 
 
 def real_scalar(math: str) -> Scalar:

@@ -35,6 +35,12 @@ class World:
         # An engine shuts down when it is collected, which must wait for its world.
         self._engine = engine
 
+    @property
+    def types(self) -> dict[str, type]:
+        """The registered classes by name. A world from a file has classes made from its schema."""
+        with self._core:
+            return {name: stored.cls for name, stored in self._program.types.items()}
+
     def register(self, *types: type) -> None:
         """Make types part of the program, for a host that first uses them after the first tick."""
         with self._program.all_or_nothing():

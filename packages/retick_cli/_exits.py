@@ -1,5 +1,6 @@
 """Exit codes, and how bad input ends a command."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -16,6 +17,10 @@ class Refusal(Exception):
     """Ends the command with this message and exit code 2."""
 
 
+def say(command: str, message: str) -> None:
+    print(f"retick-{command}: {message}", file=sys.stderr)
+
+
 def describe(stage: str, error: "RetickError") -> str:
     return f"{stage}: {error.code} | {error}"
 
@@ -29,3 +34,5 @@ def stage(name: str) -> Iterator[None]:
         yield
     except RetickError as error:
         raise Refusal(describe(name, error)) from error
+    except MemoryError:
+        raise Refusal(f"{name}: out_of_memory | this machine has too little memory left") from None

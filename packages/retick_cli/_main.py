@@ -6,10 +6,19 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from retick_cli import _demo, _new, _run
-from retick_cli._exits import FAILED, REFUSED, Refusal
+from retick_cli import _build, _demo, _diff, _inspect, _new, _recover, _replay, _run
+from retick_cli._exits import FAILED, REFUSED, Refusal, say
 
-COMMANDS = {"demo": _demo, "new": _new, "run": _run}
+COMMANDS = {
+    "demo": _demo,
+    "new": _new,
+    "run": _run,
+    "build": _build,
+    "replay": _replay,
+    "inspect": _inspect,
+    "diff": _diff,
+    "recover": _recover,
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -41,10 +50,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         code: int = COMMANDS[arguments.command].execute(arguments)
         sys.stdout.flush()
     except Refusal as refusal:
-        print(f"retick-{arguments.command}: {refusal}", file=sys.stderr)
+        say(arguments.command, str(refusal))
         return REFUSED
     except KeyboardInterrupt:
-        print(f"retick-{arguments.command}: interrupted", file=sys.stderr)
+        say(arguments.command, "interrupted")
         return FAILED
     except BrokenPipeError:
         # Python flushes stdout again as it exits, and would report the closed pipe then.

@@ -1,8 +1,8 @@
-"""Readers of option values, for argparse's `type`."""
+"""Options that several commands have, and readers of their values for argparse's `type`."""
 
 import json
 import re
-from argparse import ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -18,6 +18,17 @@ def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
         )
 
     return read
+
+
+count = whole_number(0, U64_MAX)
+
+
+def size(text: str) -> int:
+    if found := re.fullmatch(r"([0-9]{1,20}) ?(?:([KMGT])(?:I?B)?|B)?", text.upper()):
+        number: int = int(found[1]) * 1024 ** " KMGT".index(found[2] or " ")
+        if 0 < number <= U64_MAX:
+            return number
+    raise ArgumentTypeError(f"{text!r} is not a size; write bytes, or a number such as 512M or 2G")
 
 
 def seed(text: str) -> int:
@@ -40,3 +51,38 @@ def parameter(text: str) -> tuple[str, object]:
             f"the value of {name}, {value!r:.60}, is not JSON; write a number such as 1000 or 0.5, "
             f"true, false, a list such as [1,2], or quoted text such as {name}='\"text\"'"
         ) from None
+
+
+def add_model_settings(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--seed", type=seed, metavar="N", help="in decimal, or 0x and hexadecimal")
+    add("--math", metavar="NAME", help="what a real is: fpx16_16 or fp32_pinned")
+    add(
+        "--parameter",
+        type=parameter,
+        action="append",
+        default=[],
+        metavar="NAME=JSON",
+        help="a value that the model asks for; may be repeated",
+    )
+
+
+def add_execution(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--backend",
+        choices=["auto", "cpu", "interp", "native"],
+        default="auto",
+        help="auto and cpu take native where a C compiler works, else interp",
+    )
+    add("--threads", type=whole_number(1, 256), metavar="N", help="default: one a core")
+    add("--isa", choices=["auto", "baseline", "avx2", "avx512"], help="the instruction set to use")
+
+
+def add_memory_limit(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--memory-limit",
+        type=size,
+        metavar="SIZE",
+        help="the most that a file may make us hold; default: 1G more than 8 times its size",
+    )

@@ -1,22 +1,31 @@
-"""Run a model without a window."""
+"""Run a model, or resume a checkpoint, without a window."""
 
 import json
 import os
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
-from retick_cli import _options
-from retick_cli._exits import FAILED, OK, Refusal, describe, stage
+from retick_cli import _files, _models, _options
+from retick_cli._exits import FAILED, OK, Refusal, describe, say, stage
 
 if TYPE_CHECKING:
     from retick import ConfigWatcher, Engine, RetickError
+    from retick_replay import Recorder
+    from retick_runner._observers import Checkpoints
+
+
+@dataclass
+class _Outputs:
+    recorder: "Recorder | None" = None
+    checkpoints: "Checkpoints | None" = None
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    count = _options.whole_number(0, _options.U64_MAX)
+    count, period = _options.count, _options.whole_number(1, _options.U64_MAX)
 
     add = parser.add_mutually_exclusive_group().add_argument
     add("model", nargs="?", metavar="MODEL", help="a Python file, or the name of a scene")
@@ -31,26 +40,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--steps", type=count, metavar="N", help="run N ticks; 0 runs none")
 
     add = parser.add_argument
+    add("--resume", metavar="CHECKPOINT", help="run on from it; host systems need the model too")
     add("--pace", action=BooleanOptionalAction, help="follow the wall clock, or go flat out")
-    add("--seed", type=_options.seed, metavar="N", help="in decimal, or 0x and hexadecimal")
-    add("--math", metavar="NAME", help="what a real is: fpx16_16 or fp32_pinned")
-    add(
-        "--parameter",
-        type=_options.parameter,
-        action="append",
-        default=[],
-        metavar="NAME=JSON",
-        help="a value that the model asks for; may be repeated",
-    )
-    add(
-        "--backend",
-        choices=["auto", "cpu", "interp", "native"],
-        default="auto",
-        help="auto and cpu take native where a C compiler works, else interp",
-    )
-    add("--threads", type=_options.whole_number(1, 256), metavar="N", help="default: one a core")
-    add("--isa", choices=["auto", "baseline", "avx2", "avx512"], help="the instruction set to use")
+    _options.add_model_settings(parser)
+    _options.add_execution(parser)
+    _options.add_memory_limit(parser)
     add("--hashes", metavar="FILE", help="write the state's hash at every tick")
+    add("--replay", metavar="LOG", help="record the run, in a file that ends in .rtl")
+    add("--replay-limit", type=_options.size, metavar="SIZE", help="the log's cap; default: 128M")
+    add("--keyframe-every", type=period, metavar="N", help="ticks between the log's keyframes")
+    add("--output", metavar="CHECKPOINT", help="save the last state, in a file that ends in .rtk")
+    add("--checkpoint-every", type=count, default=0, metavar="N", help="save beside --output too")
     add("--overwrite", action="store_true", help="let outputs replace files; --hashes always does")
     add("--quiet", action="store_true", help="show no progress and no info events")
     add("--json", action="store_true", help="print the summary as JSON")
@@ -58,14 +58,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> int:
     _resolve(arguments)
+    _check_files(arguments)
     from retick._log import showing_info
 
     with showing_info(not arguments.quiet), ExitStack() as stack:
-        engine, watcher = _build(arguments)
+        engine, watcher = (_models.build if arguments.resume is None else _models.resume)(arguments)
         stack.enter_context(engine)
         _observe(engine, watcher, arguments, stack)
+        outputs = _open_outputs(engine, arguments, stack)
         failure, interrupted = _run(engine, arguments)
-    return _summarise(engine, failure, interrupted, arguments)
+    return _summarise(engine, failure, interrupted, outputs, arguments)
 
 
 def _resolve(arguments: Namespace) -> None:
@@ -77,49 +79,41 @@ def _resolve(arguments: Namespace) -> None:
         arguments.pace = arguments.pace is not False
     if arguments.steps is not None:
         arguments.ticks = arguments.steps
-    if arguments.model is None and arguments.config is None:
+    if arguments.model is None and arguments.config is None and arguments.resume is None:
         raise Refusal("nothing to run; give a model, as in: retick run particles --ticks 600")
     if arguments.ticks is None and not arguments.pace:
         raise Refusal("the run has no end; give --ticks N, or --ticks 0 to run until stopped")
     arguments.ticks = arguments.ticks or 0
-    names = [name for name, _ in arguments.parameter]
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise Refusal(f"--parameter {repeated[0]} is given more than once; keep one")
-    if arguments.hashes and os.path.isfile(arguments.hashes):
-        for source in filter(None, (arguments.model, arguments.config)):
-            if os.path.isfile(source) and os.path.samefile(source, arguments.hashes):
-                raise Refusal(f"--hashes would replace {source}, an input; choose another name")
+    if arguments.checkpoint_every and arguments.output is None:
+        raise Refusal("--checkpoint-every names its files after --output; give that too")
+    if (arguments.replay_limit or arguments.keyframe_every) and arguments.replay is None:
+        flag = "--replay-limit" if arguments.replay_limit else "--keyframe-every"
+        raise Refusal(f"{flag} is for a recording; give --replay LOG too")
 
 
-def _build(arguments: Namespace) -> tuple["Engine", "ConfigWatcher | None"]:
-    from retick import ConfigWatcher, Context
-    from retick_runner._models import Model, build_engine, open_model
-
-    with stage("model"):
-        empty = Model("the empty world", Context.engine)
-        model = empty if arguments.model is None else open_model(arguments.model)
-    with stage("config"):
-        config, watcher = model.config, None
-        if arguments.config is not None:
-            watcher = ConfigWatcher(arguments.config, base=config)
-            config = watcher.config
-        config = config.merge(seed=arguments.seed, math=arguments.math)
-    with stage("engine" if model is empty else "model"):
-        engine = build_engine(
-            model,
-            config,
-            parameters=dict(arguments.parameter),
-            backend="auto" if arguments.backend == "cpu" else arguments.backend,
-            threads=arguments.threads,
-            isa=arguments.isa,
-        )
-    return engine, watcher
+def _check_files(arguments: Namespace) -> None:
+    log, sources = arguments.replay, (arguments.model, arguments.config)
+    partial = None if log is None else f"{log}.partial"
+    written = {"--hashes": arguments.hashes, "--replay": log, "the recording": partial}
+    # Only a checkpoint may replace the one that the run resumes.
+    _files.check_apart(written, (*sources, arguments.resume))
+    _files.check_apart({**written, "--output": arguments.output}, sources)
+    _files.check_hashes(arguments.hashes)
+    if arguments.output is not None:
+        _files.check_output("--output", arguments.output, ".rtk", overwrite=arguments.overwrite)
+    if partial is not None:
+        _files.check_output("--replay", log, ".rtl", overwrite=arguments.overwrite)
+        if os.path.lexists(partial) and not arguments.overwrite:
+            raise Refusal(
+                f"{partial} exists, from a run that has not finished; choose another name, give "
+                f"--overwrite, or first keep it with: {_files.recovery_command(partial)}"
+            )
 
 
 def _observe(
     engine: "Engine", watcher: "ConfigWatcher | None", arguments: Namespace, stack: ExitStack
 ) -> None:
-    from retick_runner._observers import ConfigReloader, HashFile
+    from retick_runner._observers import ConfigReloader
 
     with stage("engine"):
         if arguments.steps == 0:
@@ -130,11 +124,41 @@ def _observe(
         if sys.stderr.isatty() and not arguments.quiet:
             from retick_cli._progress import progress_bar
 
-            label = arguments.model or arguments.config
+            label = arguments.model or arguments.resume or arguments.config
             stack.enter_context(progress_bar(engine, label, arguments.ticks))
-    if arguments.hashes is not None:
-        with stage("hashes"):
-            engine.attach(stack.enter_context(closing(HashFile(arguments.hashes))))
+
+
+def _open_outputs(engine: "Engine", arguments: Namespace, stack: ExitStack) -> _Outputs:
+    from retick_replay import Recorder
+    from retick_runner._observers import Checkpoints, HashFile
+
+    outputs = _Outputs()
+    if arguments.output is not None:
+        outputs.checkpoints = Checkpoints(arguments.output, arguments.checkpoint_every)
+        if not arguments.overwrite and arguments.steps != 0:
+            end = engine.tick + arguments.ticks if arguments.ticks else None
+            _files.refuse_existing(outputs.checkpoints.existing_siblings(engine.tick, end))
+    if arguments.replay is not None:
+        with stage("replay"):
+            outputs.recorder = Recorder(
+                arguments.replay,
+                max_bytes=arguments.replay_limit,
+                keyframe_ticks=arguments.keyframe_every,
+            )
+            engine.attach(outputs.recorder)
+    try:
+        if arguments.hashes is not None:
+            with stage("hashes"):
+                engine.attach(stack.enter_context(closing(HashFile(arguments.hashes))))
+    except Refusal:
+        if outputs.recorder:
+            outputs.recorder.abort()
+            with suppress(OSError):
+                os.remove(outputs.recorder.partial_path)
+        raise
+    if outputs.checkpoints:
+        engine.attach(outputs.checkpoints)
+    return outputs
 
 
 def _run(engine: "Engine", arguments: Namespace) -> tuple["RetickError | None", bool]:
@@ -159,7 +183,11 @@ def _run(engine: "Engine", arguments: Namespace) -> tuple["RetickError | None", 
 
 
 def _summarise(
-    engine: "Engine", failure: "RetickError | None", interrupted: bool, arguments: Namespace
+    engine: "Engine",
+    failure: "RetickError | None",
+    interrupted: bool,
+    outputs: _Outputs,
+    arguments: Namespace,
 ) -> int:
     report = engine.report
     counts = ("ticks", "dropped_ticks", "dropped_frames")
@@ -167,15 +195,43 @@ def _summarise(
     summary["status"] = failure.code if failure else "ok"
     if failure:
         _say(describe("engine", failure))
+        if outputs.recorder and failure.code == "budget_exhausted" and not engine.failed:
+            _say("--replay-limit raises the log's cap, as in --replay-limit 2G")
     elif interrupted:
         _say(f"interrupted after {summary['ticks']} ticks")
+    files = _tell_of_files(outputs, arguments)
     if arguments.json:
         error = str(failure) if failure else None
-        print(json.dumps({**summary, "interrupted": interrupted, "error": error}))
+        print(json.dumps({**summary, "interrupted": interrupted, "error": error, **files}))
     else:
         print("retick-run headless", *(f"{name}={value}" for name, value in summary.items()))
     return FAILED if failure else OK
 
 
+def _tell_of_files(outputs: _Outputs, arguments: Namespace) -> dict[str, object]:
+    """Say what was written, and return the same for the JSON summary."""
+    files: dict[str, object] = {}
+    lines = []
+    if recorder := outputs.recorder:
+        partial = None if recorder.published else recorder.partial_path
+        files |= {"log": None if partial else recorder.path, "partial_log": partial}
+        if partial:
+            command = _files.recovery_command(partial)
+            _say(f"the recording is in {partial}; to make a log of it, run: {command}")
+        else:
+            lines.append(f"recorded {recorder.ticks} ticks in {recorder.path}")
+    if saver := outputs.checkpoints:
+        files["output"] = None if saver.saved_tick is None else saver.path
+        files["periodic_checkpoints"] = saver.periodic
+        if saver.periodic:
+            pattern = saver.sibling(0).replace("step-00000000", "step-*")
+            lines.append(f"saved {saver.periodic} checkpoints as {pattern}")
+        if saver.saved_tick is not None:
+            lines.append(f"saved tick {saver.saved_tick} in {saver.path}")
+    for line in () if arguments.quiet else lines:
+        _say(line)
+    return files
+
+
 def _say(message: str) -> None:
-    print(f"retick-run: {message}", file=sys.stderr)
+    say("run", message)

@@ -1,5 +1,6 @@
 """Load models and run them."""
 
 from retick_runner._models import load
+from retick_runner._resume import resume
 
-__all__ = ["load"]
+__all__ = ["load", "resume"]

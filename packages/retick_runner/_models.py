@@ -1,11 +1,12 @@
 """From a model's path, name or `build` function to an engine."""
 
 import difflib
+import hashlib
 import importlib
 import linecache
 import os
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, fields
 from types import ModuleType
@@ -13,10 +14,13 @@ from types import ModuleType
 from retick import Config, Context, Engine, ErrorCode, RetickError, ScriptError
 from retick._floats import pinned
 from retick._log import emit
+from retick_runner._origin import note_origin
 from retick_runner._scenes import scene_file, scene_hint, scene_modules
 from retick_runner._source import importing_beside, is_model_code, run_file
 
 Build = Callable[[Context], object]
+
+MAX_MODEL_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Model:
     build: Build
     config: Config = field(default_factory=Config)
     file: str | None = None
+    sha256: str | None = None
 
 
 def load(
@@ -51,15 +56,15 @@ def load(
     )
 
 
-def open_model(model: str | os.PathLike[str] | Build) -> Model:
+def open_model(model: str | os.PathLike[str] | Build, *, sha256: str | None = None) -> Model:
+    """Run a model's module. With `sha256`, none of it runs unless its file has that digest."""
     if callable(model):
         config = getattr(model, "__globals__", {}).get("config")
-        return Model(
-            getattr(model, "__name__", "the model"),
-            model,
-            config if isinstance(config, Config) else Config(),
-            getattr(getattr(model, "__code__", None), "co_filename", None),
-        )
+        name = getattr(model, "__name__", "the model")
+        file = getattr(getattr(model, "__code__", None), "co_filename", None)
+        source = _read(file) if file and os.path.isfile(file) else None
+        config = config if isinstance(config, Config) else Config()
+        return Model(name, model, config, file, _digest(name, source, sha256))
     if not isinstance(model, str | os.PathLike):
         raise RetickError(
             f"the model is {model!r}; give a file's path, a scene's name or a build function"
@@ -67,13 +72,15 @@ def open_model(model: str | os.PathLike[str] | Build) -> Model:
     name = os.fspath(model)
     if isinstance(model, str) and not name.endswith(".py") and name in (scenes := scene_modules()):
         file = str(scene_file(name))
+        digest = _digest(name, _read(file), sha256)
         with _model_code(name, file):
             module = importlib.import_module(scenes[name])
     else:
-        file = _check_file(name)
+        file, source = os.path.abspath(name), _read(name)
+        digest = _digest(name, source, sha256)
         with _model_code(name, file):
-            module = run_file(file)
-    return _from_module(name, file, module)
+            module = run_file(file, source)
+    return _from_module(name, file, module, digest)
 
 
 def build_engine(
@@ -84,7 +91,9 @@ def build_engine(
     backend: str,
     threads: int | None,
     isa: str | None,
+    optional: Collection[str] = (),
 ) -> Engine:
+    """Run a model's `build`. It must ask for every parameter that is not `optional`."""
     parameters = {} if parameters is None else parameters
     context = Context(config, parameters=parameters, backend=backend, threads=threads, isa=isa)
     neighbours = importing_beside(model.file) if model.file else nullcontext()
@@ -97,20 +106,32 @@ def build_engine(
         )
     _check_built(model, config, engine)
     requested = sorted(context.requested)
-    if unused := [name for name in parameters if name not in requested]:
+    if unused := [name for name in parameters if name not in (*requested, *optional)]:
         engine.shutdown()
         if close := difflib.get_close_matches(str(unused[0]).lower(), requested, n=1):
             fix = f"did you mean {close[0]!r}?"
         else:
             fix = f"it takes {', '.join(requested) or 'none'}"
         raise RetickError(f"{model.name} has no parameter {unused[0]!r}; {fix}")
+    used = {name: value for name, value in parameters.items() if name in requested}
+    note_origin(engine, os.path.basename(model.name), model.sha256, used)
     return engine
 
 
-def _check_file(name: str) -> str:
+def _digest(name: str, source: bytes | None, expected: str | None) -> str | None:
+    digest = None if source is None else hashlib.sha256(source).hexdigest()
+    if expected is not None and digest != expected:
+        raise RetickError(
+            f"{name} is not the model that was saved: its SHA-256 digest is {digest or 'unknown'}, "
+            f"and the checkpoint's is {expected!a:.70}; give the file as it was then"
+        )
+    return digest
+
+
+def _read(name: str) -> bytes:
     try:
         with open(name, "rb") as file:
-            start = file.read(2)
+            source = file.read(MAX_MODEL_BYTES + 1)
     except (OSError, ValueError) as error:
         if os.path.isfile(f"{name}.py"):
             fix = f"did you mean {name}.py?"
@@ -124,15 +145,20 @@ def _check_file(name: str) -> str:
         raise RetickError(
             f"{name} is not a Python file; to use it as a config, give it to --config"
         )
-    if start in (b"\xff\xfe", b"\xfe\xff"):
+    if name.endswith((".rtk", ".rtl")):
+        use = "retick run --resume" if name.endswith(".rtk") else "retick replay"
+        raise RetickError(f"{name} is not a Python file; give it to `{use}`")
+    if len(source) > MAX_MODEL_BYTES:
+        raise RetickError(f"{name} is over 256 MiB; give a model's Python file")
+    if source[:2] in (b"\xff\xfe", b"\xfe\xff"):
         raise RetickError(
             f"{name} is in UTF-16, which Python cannot run; save it as UTF-8",
             code="malformed_input",
         )
-    return os.path.abspath(name)
+    return source
 
 
-def _from_module(name: str, file: str, module: ModuleType) -> Model:
+def _from_module(name: str, file: str, module: ModuleType, sha256: str | None) -> Model:
     build = getattr(module, "build", None)
     if not callable(build):
         raise RetickError(f"{name} has no function build; add def build(context: rt.Context)")
@@ -141,7 +167,7 @@ def _from_module(name: str, file: str, module: ModuleType) -> Model:
         raise RetickError(
             f"{name}: config is {config!r:.60}; make it an rt.Config(...), or give it another name"
         )
-    return Model(name, build, config, file)
+    return Model(name, build, config, file, sha256)
 
 
 def _check_built(model: Model, config: Config, engine: Engine) -> None:

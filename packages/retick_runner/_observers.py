@@ -1,6 +1,7 @@
-"""What a run does beside ticking: writing hashes, following its config, and heeding signals."""
+"""What a run does beside ticking: writing files, following its config, and heeding signals."""
 
 import os
+import re
 import signal
 import threading
 import time
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+import retick_checkpoint
 from retick import ConfigWatcher, Engine, RetickError
 
 
@@ -23,14 +25,17 @@ class HashFile:
             raise self._failure(error) from None
 
     def on_tick(self, engine: Engine) -> None:
-        line = b"%d %016x\n" % (engine.tick, engine.state_hash())
+        self.write(engine.tick, engine.state_hash())
+
+    on_start = on_tick
+
+    def write(self, tick: int, hash: int) -> None:
+        line = b"%d %016x\n" % (tick, hash)
         try:
             while line:
                 line = line[self._file.write(line) :]
         except OSError as error:
             raise self._failure(error) from None
-
-    on_start = on_tick
 
     def close(self) -> None:
         self._file.close()
@@ -40,6 +45,44 @@ class HashFile:
             f"cannot write {self._path!r}: {error.strerror}; choose another place for the hashes",
             code="io_error",
         )
+
+
+class Checkpoints:
+    """Saves the state that a run ends in, unless it failed, and each multiple of `every` ticks."""
+
+    def __init__(self, path: str, every: int) -> None:
+        self.path, self._every = path, every
+        self.periodic = 0
+        self.saved_tick: int | None = None
+        self._has_started = False
+        if every:
+            # Without the hook, the core runs its ticks without coming back to Python.
+            self.on_tick = self._save_if_due
+
+    def sibling(self, tick: int) -> str:
+        stem, suffix = os.path.splitext(self.path)
+        return f"{stem}.step-{tick:08}{suffix}"
+
+    def existing_siblings(self, start: int, end: int | None) -> list[str]:
+        """Those that a run from tick `start` to `end` would replace."""
+        folder = os.path.dirname(self.path) or os.curdir
+        names = os.listdir(folder) if self._every else []
+        ticks = {int(tick) for name in names for tick in re.findall(r"\.step-([0-9]+)", name)}
+        due = (t for t in sorted(ticks) if t % self._every == 0 and start < t <= (end or t))
+        return [self.sibling(tick) for tick in due if os.path.lexists(self.sibling(tick))]
+
+    def on_start(self, engine: Engine) -> None:
+        self._has_started = True
+
+    def on_finish(self, engine: Engine) -> None:
+        if self._has_started and not engine.failed and engine.report.status == "ok":
+            retick_checkpoint.save(engine, self.path)
+            self.saved_tick = engine.tick
+
+    def _save_if_due(self, engine: Engine) -> None:
+        if engine.tick % self._every == 0:
+            retick_checkpoint.save(engine, self.sibling(engine.tick))
+            self.periodic += 1
 
 
 class ConfigReloader:

@@ -17,9 +17,11 @@ _neighbours: set[str] = set()
 class _FreshLoader(SourceFileLoader):
     """Neither reads nor writes bytecode, whose check misses an edit within the same second."""
 
+    source: bytes | None = None  # if it has been read already
+
     def get_code(self, fullname: str) -> CodeType:
         status = os.stat(self.path)
-        data = self.get_data(self.path)
+        data = self.get_data(self.path) if self.source is None else self.source
         code = compile(data, self.path, "exec", dont_inherit=True)
         # The script compiler reads functions through linecache, and must see what was compiled.
         lines = [line + "\n" for line in importlib.util.decode_source(data).split("\n")]
@@ -60,12 +62,13 @@ def importing_beside(file: str) -> Iterator[None]:
         sys.meta_path.remove(finder)
 
 
-def run_file(file: str) -> ModuleType:
-    """Run the file at an absolute path as a new module."""
+def run_file(file: str, source: bytes) -> ModuleType:
+    """Run what was read from the file at an absolute path, as a new module."""
     while _neighbours:
         sys.modules.pop(_neighbours.pop(), None)
     name = f"_retick_model_{hashlib.sha256(os.fsencode(file)).hexdigest()[:12]}"
     loader = _FreshLoader(name, file)
+    loader.source = source
     spec = importlib.util.spec_from_file_location(name, file, loader=loader)
     assert spec is not None
     # Dataclasses and type hints look a class's module up by name.

@@ -46,7 +46,17 @@ def maths_imports(library):
     return (symbols(library, "undefined") & symbols(libm, "defined")) - {"sqrt", "sqrtf"}
 
 
-@pytest.mark.parametrize("package", ["retick", "retick_cli", "retick_runner", "retick_scenes"])
+@pytest.mark.parametrize(
+    "package",
+    [
+        "retick",
+        "retick_checkpoint",
+        "retick_cli",
+        "retick_replay",
+        "retick_runner",
+        "retick_scenes",
+    ],
+)
 def test_every_package_is_marked_as_typed(package):
     assert (importlib.resources.files(package) / "py.typed").is_file()
 

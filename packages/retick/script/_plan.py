@@ -171,6 +171,32 @@ class Plan:
         return header + _strings(strings) + _words(code) + _strings(list(files)) + _words(locations)
 
 
+def decode(encoded: bytes) -> Plan:
+    """The plan in bytes that the core has verified. Nothing is checked again here."""
+    words = struct.unpack(f"<{len(encoded) // 4}I", encoded)
+    at = 4
+
+    def take(count: int) -> tuple[int, ...]:
+        nonlocal at
+        at += count
+        return words[at - count : at]
+
+    def word() -> int:
+        return take(1)[0]
+
+    def string() -> str:
+        size, start = word(), 4 * at
+        take((size + 3) // 4)
+        return encoded[start : start + size].decode(errors="replace")
+
+    strings = tuple(string() for _ in range(word()))
+    uses = tuple(Use(UseKind(word()), strings[word()]) for _ in range(word()))
+    code = [(Opcode(word()), Type(word()), take(word()), take(word())) for _ in range(word())]
+    files = [string() for _ in range(word())]
+    instructions = tuple(Instruction(*step, files[word()], word()) for step in code)
+    return Plan(Domain(words[2]), Order(words[3]), strings, uses, instructions)
+
+
 def _words(words: Sequence[int]) -> bytes:
     return struct.pack(f"<{len(words)}I", *words)
 

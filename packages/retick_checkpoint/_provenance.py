@@ -1,0 +1,50 @@
+"""What a file says of where it came from."""
+
+import functools
+import importlib.metadata
+from collections.abc import Mapping
+
+from retick import Engine, RetickError
+from retick._arguments import shown
+from retick._ffi import ffi
+
+# The notes that tell of the model, and so pass from a file to the files that descend from it.
+ORIGIN_KEYS = ("model", "model_sha256", "parameters", "built_hash")
+
+
+@functools.cache
+def _producer() -> str:
+    try:
+        return f"retick {importlib.metadata.version('retick')}"
+    except importlib.metadata.PackageNotFoundError:
+        return "retick"
+
+
+def origin_in(provenance: Mapping[str, str]) -> dict[str, str]:
+    return {key: provenance[key] for key in ORIGIN_KEYS if key in provenance}
+
+
+class Notes:
+    """The `rtk_provenance` of an engine's file, with everything that it points to."""
+
+    def __init__(self, engine: Engine, extra: Mapping[str, str] | None) -> None:
+        extra = {} if extra is None else extra
+        if not isinstance(extra, Mapping) or not all(
+            isinstance(text, str) and "\0" not in text for note in extra.items() for text in note
+        ):
+            raise RetickError(
+                f'provenance is {shown(extra)}; give a dict of strings, such as {{"trial": "7"}}'
+            )
+        notes = {
+            "producer": _producer(),
+            "backend": engine.backend,
+            "seed": str(engine.config.seed),
+            **engine._origin,
+            **extra,
+        }
+        self._texts = [
+            [ffi.new("char[]", text.encode(errors="replace")) for text in note]
+            for note in notes.items()
+        ]
+        self._notes = ffi.new("rtk_note[]", self._texts)
+        self.struct = ffi.new("rtk_provenance *", (self._notes, len(notes)))

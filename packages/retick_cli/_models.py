@@ -1,0 +1,79 @@
+"""Builds or resumes the engine that a command's options name."""
+
+from argparse import Namespace
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from retick_cli._exits import Refusal, stage
+from retick_cli._files import reading
+
+if TYPE_CHECKING:
+    from retick import Config, ConfigWatcher, Engine
+
+
+def given_parameters(arguments: Namespace) -> dict[str, object]:
+    names = [name for name, _ in arguments.parameter]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise Refusal(f"--parameter {repeated[0]} is given more than once; keep one")
+    return dict(arguments.parameter)
+
+
+def execution(arguments: Namespace) -> dict[str, Any]:
+    isa = None if arguments.isa == "auto" else arguments.isa
+    return {"backend": arguments.backend, "threads": arguments.threads, "isa": isa}
+
+
+def configure(arguments: Namespace, base: "Config") -> tuple["Config", "ConfigWatcher | None"]:
+    """Lay the config file over `base`, and the flags over that."""
+    from retick import ConfigWatcher
+
+    with stage("config"):
+        watcher = None if arguments.config is None else ConfigWatcher(arguments.config, base=base)
+        config = watcher.config if watcher else base
+        return config.merge(seed=arguments.seed, math=arguments.math), watcher
+
+
+def build(
+    arguments: Namespace, *, seed: int | None = None, defaults: Mapping[str, object] | None = None
+) -> tuple["Engine", "ConfigWatcher | None"]:
+    """Build the model. `seed` and the parameters `defaults` hold unless the options say more."""
+    from retick import Context
+    from retick_runner._models import Model, build_engine, open_model
+
+    given, defaults = given_parameters(arguments), defaults or {}
+    with stage("model"):
+        empty = Model("the empty world", Context.engine)
+        model = empty if arguments.model is None else open_model(arguments.model)
+    config, watcher = configure(arguments, model.config.merge(seed=seed))
+    with stage("engine" if model is empty else "model"):
+        engine = build_engine(
+            model,
+            config,
+            parameters={**defaults, **given},
+            optional=defaults.keys() - given.keys(),
+            **execution(arguments),
+        )
+    return engine, watcher
+
+
+def resume(arguments: Namespace) -> tuple["Engine", "ConfigWatcher | None"]:
+    import retick_runner
+    from retick_replay._identity import SETTINGS
+
+    with reading("resume", arguments.resume):
+        engine = retick_runner.resume(
+            arguments.resume,
+            arguments.model,
+            parameters=given_parameters(arguments),
+            memory_limit=arguments.memory_limit,
+            **execution(arguments),
+        )
+    config, watcher = configure(arguments, engine.config)
+    for name in SETTINGS:
+        saved, wanted = getattr(engine.config, name), getattr(config, name)
+        if saved != wanted:
+            raise Refusal(
+                f"resume: invalid_argument | {name} is {saved} in {arguments.resume}, and a "
+                f"resumed run cannot make it {wanted}; leave that setting out"
+            )
+    return engine, watcher

@@ -1,0 +1,47 @@
+"""What checkpoints and logs say of the model that built their engine."""
+
+import enum
+import json
+from collections.abc import Mapping
+
+import numpy as np
+
+from retick import Engine, RetickError
+from retick._ffi import lib
+
+
+def note_origin(
+    engine: Engine, name: str, sha256: str | None, parameters: Mapping[str, object]
+) -> None:
+    if engine.is_shut_down:
+        return
+    # With the hash, a replay can tell whether a log starts from the state that `build` left.
+    origin = {"model": name, "built_hash": f"{engine.state_hash():016x}"}
+    if sha256 is not None:
+        origin["model_sha256"] = sha256
+    try:
+        text = json.dumps(parameters, default=_as_json, sort_keys=True)
+    except (TypeError, ValueError, RecursionError):
+        text = "null"
+    origin["parameters"] = text if len(text) <= lib.RTK_MAX_NOTE_SIZE else "null"
+    engine._origin = origin
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, np.ndarray | np.generic) and value.size <= lib.RTK_MAX_NOTE_SIZE:
+        return value.tolist()
+    if isinstance(value, enum.Enum):
+        return value.value
+    raise TypeError
+
+
+def recorded_parameters(provenance: Mapping[str, str]) -> dict[str, object] | None:
+    """The parameters that a file's model was given, or None if they could not be written down."""
+    try:
+        parameters = json.loads(provenance.get("parameters", "{}"))
+    except (ValueError, RecursionError):
+        raise RetickError(
+            "the parameters in the file's provenance are not JSON; the file is damaged",
+            code="malformed_input",
+        ) from None
+    return parameters if isinstance(parameters, dict) else None

@@ -1,0 +1,71 @@
+"""From a checkpoint to an engine that can run on."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import retick_checkpoint
+from retick import Config, Engine, RetickError
+from retick._errors import printable
+from retick_replay._identity import SETTINGS
+from retick_runner._models import Build, build_engine, open_model
+from retick_runner._origin import recorded_parameters
+
+
+def resume(
+    checkpoint: str | os.PathLike[str],
+    model: str | os.PathLike[str] | Build | None = None,
+    *,
+    parameters: Mapping[str, object] | None = None,
+    backend: str = "auto",
+    threads: int | None = None,
+    isa: str | None = None,
+    memory_limit: int | None = None,
+) -> Engine:
+    """Load a checkpoint to run on from. One with host systems needs its `model`, for their code.
+
+    None of the model runs unless its file's SHA-256 is the recorded one. It is built with the
+    recorded settings and parameters; give `parameters` only if JSON could not hold them.
+    """
+    name = os.fspath(checkpoint)
+    saved = retick_checkpoint.describe(checkpoint, memory_limit=memory_limit)
+    if saved.kind == "log":
+        raise RetickError(
+            f"{name} is a log, not a checkpoint; make one with "
+            "`retick replay LOG --to TICK --output FILE.rtk`"
+        )
+    recorded = recorded_parameters(saved.provenance)
+    for key, value in (parameters or {}).items():
+        if recorded is not None and (key not in recorded or recorded[key] != value):
+            was = f"was {recorded[key]!a:.60}" if key in recorded else "was not given"
+            raise RetickError(
+                f"the parameter {key!r} {was} when {name} was saved, and a resumed run cannot "
+                "change it; leave it out"
+            )
+    options: dict[str, Any] = {"backend": backend, "threads": threads, "isa": isa}
+    if model is None:
+        if saved.host_systems:
+            was = printable(saved.provenance.get("model", "unknown"))[:80]
+            raise RetickError(
+                f"{name} has host systems, whose code no file holds; give the model that it was "
+                f"saved from ({was}) with --model"
+            )
+        return retick_checkpoint.load(checkpoint, memory_limit=memory_limit, **options)
+    if "model_sha256" not in saved.provenance:
+        fix = "use retick_checkpoint.restore()" if saved.host_systems else "leave the model out"
+        raise RetickError(f"{name} was not saved from a model's file, so it has no digest; {fix}")
+    opened = open_model(model, sha256=saved.provenance["model_sha256"])
+    config = with_settings_of(saved.config, opened.config)
+    given = parameters if recorded is None else recorded
+    engine = build_engine(opened, config, parameters=given, **options)
+    try:
+        retick_checkpoint.restore(engine, checkpoint, memory_limit=memory_limit)
+    except RetickError:
+        engine.shutdown()
+        raise
+    return engine
+
+
+def with_settings_of(recorded: Config, base: Config) -> Config:
+    """`base`, with the settings that affect results taken from `recorded`."""
+    return base.merge(**{name: getattr(recorded, name) for name in SETTINGS})

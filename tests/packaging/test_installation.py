@@ -62,7 +62,10 @@ def test_every_package_is_marked_as_typed(package):
 
 
 def test_the_c_sources_are_installed():
-    assert all(any((_paths.c_root() / folder).glob("*.c")) for folder in ("core", "plan", "record", "player"))
+    assert all(
+        any((_paths.c_root() / folder).glob("*.c"))
+        for folder in ("core", "plan", "record", "player")
+    )
 
 
 @needs_binutils

@@ -19,7 +19,7 @@ Write = Callable[[int, int], object]
 
 @dataclass
 class _Outcome:
-    start: int
+    start: int  # the tick of the baseline's first line
     baseline: Sequence[int] | None
     lines: int = 0
     tick: int = 0

@@ -1,5 +1,6 @@
 """Compares two logs or checkpoints: the first tick at which they part, and how."""
 
+import bisect
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -148,7 +149,7 @@ def _span(side: Engine | Player) -> tuple[int, int]:
 def _unfaithful(name: str, tick: int) -> str:
     return (
         f"{name} does not play as it was recorded at tick {tick}, so something that it does not "
-        "hold changed that run; its values here are those of playing it"
+        "hold changed that run"
     )
 
 
@@ -204,10 +205,32 @@ def _diff_logs(a: Player, b: Player, start: int, end: int, limit: int) -> Diff:
 
     # With every hash alike, what is left is the commands after the last tick, and a failed tick.
     notes = seek_all(sides, end if tick is None else tick - 1)
-    witnesses = Witness(a.engine), Witness(b.engine)
+    witnesses = Witness(a.engine), Witness(b.engine)  # They must outlive the last step.
     notes += step_all(sides)
     ends = [(side.engine.failed, side.engine.state_hash()) for side in (a, b)]
     if tick is None and ends[0] == ends[1]:
         return Diff(result="identical", notes=tuple(notes))
+    if tick is not None and ends[0] == ends[1]:
+        return _diff_keyframes(a, b, range(tick, end + 1), limit, notes)
     found = diff_tick(witnesses[0], b.engine, witnesses[1], limit)
     return replace(found, result="divergent", notes=(*notes, *found.notes))
+
+
+def _diff_keyframes(a: Player, b: Player, ticks: range, limit: int, notes: list[str]) -> Diff:
+    """For runs that parted where their logs play alike: only a later keyframe holds the damage."""
+
+    def is_as_recorded(tick: int) -> bool:
+        try:
+            a.seek(tick)
+            b.seek(tick)
+        except MismatchError:
+            return False
+        return True
+
+    later = ticks.start + bisect.bisect_left(ticks, True, key=is_as_recorded)
+    if later not in ticks or not is_as_recorded(later):
+        notes.append("no later keyframe holds the values")
+        return Diff(result="divergent", tick=ticks.start, notes=tuple(notes))
+    notes.append(f"the values are those of the keyframe at tick {later}")
+    found = diff_states(a.engine, b.engine, limit, notes)
+    return replace(found, result="divergent", tick=ticks.start)

@@ -1,7 +1,10 @@
+import ctypes
+
 import numpy as np
 import pytest
 
 import retick as rt
+from retick._views import view
 from retick_checkpoint import save
 from retick_replay import Recorder, diff
 from tests.replay.models import (
@@ -76,6 +79,22 @@ def test_a_command_that_one_side_lacks_is_named(pair):
     [only] = found.differences
     assert (found.tick, only.field, only.a, only.b, only.system) == (21, "mood", 0, 1, None)
     assert only.command == f"write Ball(mood=1) of entity {FIRST} in B"
+
+
+@pytest.mark.parametrize(("tick", "note"), [(10, "keyframe at tick 16"), (26, "no later keyframe")])
+def test_a_change_that_no_log_holds_is_placed_and_shown_from_a_keyframe(pair, tick, note):
+    def flip_in_memory(engine):
+        if engine.tick == tick:
+            score = view(engine._core, engine._program.types["Score"], 0, 0)
+            ctypes.c_uint8.from_address(score.ctypes.data).value ^= 64
+
+    record(pair[0])
+    record(pair[1], meddle=flip_in_memory)
+    found = compare(*pair)
+    assert (found.result, found.tick) == ("divergent", tick + 1)
+    assert found.notes[0].startswith(f"B does not play as it was recorded at tick {tick + 1}")
+    assert note in found.notes[1]
+    assert [(each.a, each.b) for each in found.differences] == [(16, 80)] * (tick < 16)
 
 
 def test_an_input_that_differs_is_named(pair):

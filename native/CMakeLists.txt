@@ -94,6 +94,9 @@ if(RTK_TESTS)
 endif()
 
 if(RTK_FUZZ)
+    # These hold a copy of every operation, which takes minutes to optimise with coverage counters.
+    set_source_files_properties(plan/scalar_run.c ${simd_sources}
+        PROPERTIES COMPILE_OPTIONS "-O0;-fno-sanitize=fuzzer-no-link")
     foreach(name IN ITEMS fuzz_checkpoint fuzz_log fuzz_plan)
         add_executable(${name} fuzz/${name}.c ${objects})
         target_link_libraries(${name} PRIVATE retick_options -fsanitize=fuzzer)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define GENERATION (UINT64_C(1) << 32)
+#define FEW_TABLES 64u
 
 static rtk_location *slots_of(const rtk_engine *engine)
 {
@@ -146,12 +147,31 @@ static void log_table(const rtk_engine *engine, const rtk_table *table, const ch
             rtk_number("components", components));
 }
 
+// How many tables sort before the one of `types`.
+static uint32_t place_of(const rtk_engine *engine, const rtk_type_set *types)
+{
+    uint32_t low = 0, high = engine->world.table_count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        const rtk_type_set *other = &rtk_table_sorted(engine, middle)->types;
+        if (memcmp(other, types, sizeof *types) != 0 &&
+            sorts_before(&engine->schema, other, types)) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
 rtk_table *rtk_table_for(rtk_engine *engine, const rtk_type_set *types)
 {
     rtk_world *world = &engine->world;
-    for (uint32_t i = 0; i < world->table_count; i++) {
-        if (memcmp(&rtk_table_numbered(engine, i)->types, types, sizeof *types) == 0) {
-            return rtk_table_numbered(engine, i);
+    // A scan is the faster way through few tables, but a file may bring very many.
+    uint32_t first = world->table_count > FEW_TABLES ? place_of(engine, types) : 0;
+    for (uint32_t i = first; i < world->table_count && i - first < FEW_TABLES; i++) {
+        if (memcmp(&rtk_table_sorted(engine, i)->types, types, sizeof *types) == 0) {
+            return rtk_table_sorted(engine, i);
         }
     }
     rtk_table *table = rtk_table_create(&engine->heap, engine->device, &engine->schema, types, 1);
@@ -162,11 +182,10 @@ rtk_table *rtk_table_for(rtk_engine *engine, const rtk_type_set *types)
         return NULL;
     }
     rtk_table **sorted = world->sorted.data;
-    uint32_t place = table->number = world->table_count++;
-    ((rtk_table **)world->tables.data)[place] = table;
-    for (; place > 0 && sorts_before(&engine->schema, types, &sorted[place - 1]->types); place--) {
-        sorted[place] = sorted[place - 1];
-    }
+    uint32_t place = place_of(engine, types);
+    memmove(&sorted[place + 1], &sorted[place], (world->table_count - place) * sizeof table);
+    table->number = world->table_count++;
+    ((rtk_table **)world->tables.data)[table->number] = table;
     sorted[place] = table;
     log_table(engine, table, "archetype_created", "a new set of components has a table");
     return table;

@@ -1,10 +1,12 @@
 """Files that are wrong although every checksum is right."""
 
 import struct
+import time
 
 import msgpack
 import pytest
 
+import retick as rt
 from tests.record import files, library
 from tests.record.files import bodies
 from tests.record.library import Refused
@@ -195,6 +197,25 @@ def test_tables_cannot_multiply_a_budget_beyond_the_memory_limit(checkpoint):
     program(records).update(entity_budget=20_000_000, hash_version=0)
     with pytest.raises(Refused, match=r"budget_exhausted.*memory limit.*entity_budget"):
         library.load(files.write(records))
+
+
+def test_very_many_tables_are_judged_quickly():
+    with rt.Engine(backend="interp") as engine:
+        records = files.read(library.encode(engine))
+    tag = {"name": "", "kind": 1, "fields": [], "grid": None, "space": None}
+    program(records)["types"] += [{**tag, "name": f"Tag{i:02}"} for i in range(16)]
+    program(records)["hash_version"] = 0
+    sets = sorted([i + 1 for i in range(16) if n >> i & 1] for n in range(2**16))
+    tables = [[files.COMPONENTS, ranks, 1] for ranks in sets]
+    state(records).update(slots=len(sets), entities=len(sets), bytes=8 * len(sets), tables=tables)
+    ids = struct.pack(f"<{len(sets)}Q", *range(GENERATION, GENERATION + len(sets)))
+    records.append([files.DATA, ids])
+    start = time.process_time()
+    library.load(files.write(records))
+    tables.reverse()
+    with pytest.raises(Refused, match="out of order"):
+        library.load(files.write(records))
+    assert time.process_time() - start < 10
 
 
 @pytest.mark.parametrize("read", [library.load, library.play, library.describe])

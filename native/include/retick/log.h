@@ -81,7 +81,7 @@ RTK_API rtk_engine *rtk_player_engine(const rtk_player *player);
 
 /// Plays on the host's `engine` from now on, which receives the log's first state and keeps its own
 /// systems. Refused, with replay/identity_mismatch and the name of each part that differs, unless
-/// its rtk_identity is the log's. The host keeps it alive for as long as it steps or seeks.
+/// its rtk_identity is the log's. It must live until the player is destroyed or drives another.
 RTK_API rtk_status rtk_player_drive(rtk_player *player, rtk_engine *engine);
 
 /// Plays up to `ticks` ticks; fewer at the end or if the engine is interrupted. `hashes`, if not

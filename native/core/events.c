@@ -46,7 +46,7 @@ bool rtk_events_send(rtk_engine *engine, rtk_type type, rtk_entity target, const
     rtk_table_put_key(table, TARGET, row, target);
     rtk_table_put_key(table, STAMP, row, stamp_of(engine->world.tick, engine->running->position));
     rtk_table_put_packed(table, type, row, words);
-    return rtk_history_add_event(engine, type, target, words);
+    return rtk_history_add_event(engine, type, engine->world.tick, target, words);
 }
 
 void rtk_events_expire(rtk_engine *engine)

@@ -26,19 +26,19 @@ static uint32_t append(rtk_table *history, rtk_entity target, uint64_t tick)
     return row;
 }
 
-bool rtk_history_add_event(rtk_engine *engine, rtk_type type, rtk_entity target,
+bool rtk_history_add_event(rtk_engine *engine, rtk_type type, uint64_t tick, rtk_entity target,
                            const uint64_t *words)
 {
     rtk_store *store = &engine->world.stores[type];
     rtk_table *history = store->history;
-    if (history->rows >= MAX_EVENTS && rtk_table_keys(history, TICK)[0] != engine->world.tick) {
+    if (history->rows >= MAX_EVENTS && rtk_table_keys(history, TICK)[0] != tick) {
         store->history_overflowed = true;
         return true;
     }
     if (!rtk_table_reserve(history, (uint64_t)history->rows + 1)) {
         return false;
     }
-    rtk_table_put_packed(history, type, append(history, target, engine->world.tick), words);
+    rtk_table_put_packed(history, type, append(history, target, tick), words);
     return true;
 }
 

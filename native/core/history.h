@@ -5,8 +5,8 @@
 #include "core/engine.h"
 
 void rtk_history_forget_events(rtk_engine *engine);
-/// Adds an event of the running tick, from packed words.
-bool rtk_history_add_event(rtk_engine *engine, rtk_type type, rtk_entity target,
+/// Adds an event from packed words.
+bool rtk_history_add_event(rtk_engine *engine, rtk_type type, uint64_t tick, rtk_entity target,
                            const uint64_t *words);
 /// Makes room for the measurements due after the running tick.
 bool rtk_history_reserve_measurements(rtk_engine *engine);

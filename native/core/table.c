@@ -382,6 +382,19 @@ const uint64_t *rtk_table_put_packed(rtk_table *table, rtk_type type, uint32_t r
     return words;
 }
 
+void rtk_table_get_packed(const rtk_table *table, rtk_type type, uint32_t row, uint64_t *words)
+{
+    for (uint32_t i = 0; i < table->schema->types[type].column_count; i++) {
+        rtk_column *column = rtk_table_column(table, type, i);
+        const char *values = rtk_column_read(table, column);
+        size_t size = rtk_scalar_size(column->scalar);
+        memset(words, 0, column->length * sizeof *words);
+        rtk_copy_strided(words, sizeof *words, values + row * column->row_size, size, size,
+                         column->length);
+        words += column->length;
+    }
+}
+
 void rtk_table_refresh_views(rtk_table *table)
 {
     for (uint32_t i = 0; i < table->column_count; i++) {

@@ -95,6 +95,8 @@ void rtk_table_put_initial(rtk_table *table, rtk_type type, uint32_t row, uint32
 const uint64_t *rtk_table_put_packed(rtk_table *table, rtk_type type, uint32_t row,
                                      const uint64_t *words);
 
+void rtk_table_get_packed(const rtk_table *table, rtk_type type, uint32_t row, uint64_t *words);
+
 static inline rtk_column *rtk_table_column(const rtk_table *table, rtk_type type, uint32_t column)
 {
     return &table->columns[table->first_column[type] + column];

@@ -1,4 +1,6 @@
 // Recording an engine's run. Records go to the log at once, or in hold mode once confirmed.
+#include "record/recorder.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -432,6 +434,27 @@ rtk_status rtk_recorder_confirm(rtk_engine *engine, uint64_t tick)
         end(engine, false);
     }
     return RTK_OK;
+}
+
+rtk_status rtk_recorder_hold(rtk_engine *engine, uint64_t confirmed_tick)
+{
+    rtk_recorder *self = engine->tape.recorder;
+    if (self == NULL) {
+        return RTK_OK;
+    }
+    if (self->log.tick > confirmed_tick) {
+        return rtk_refuse(engine,
+                          "the recording starts at tick %" PRIu64 ", which rests on a guess; abort "
+                          "it, and start a session's recorder before the first advance",
+                          self->log.tick);
+    }
+    self->holds = true;
+    return RTK_OK;
+}
+
+rtk_status rtk_recorder_follow(rtk_engine *engine, uint64_t tick)
+{
+    return engine->tape.recorder == NULL ? RTK_OK : rtk_recorder_confirm(engine, tick);
 }
 
 rtk_status rtk_recorder_finish(rtk_engine *engine)

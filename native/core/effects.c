@@ -9,6 +9,7 @@
 #include "ops/ops.h"
 
 #define MAX_TRACED 32
+#define LOOK_AHEAD 24
 
 // A collected effect is these words, then its operands.
 enum {
@@ -216,12 +217,28 @@ static rtk_status apply(rtk_engine *engine, const rtk_instruction *at, const uin
     return status == RTK_OK ? RTK_OK : rtk_fail_tick(engine, status, at, effect[ENTITY]);
 }
 
+// Deposits land all over a grid, so on a large one each would wait for memory unless fetched ahead.
+static const void *site_of(const rtk_engine *engine, const uint64_t *effect)
+{
+    const rtk_instruction *at = &engine->running->plan->instructions[(uint32_t)effect[HEADER]];
+    if (at->opcode != RTK_CODE_DEPOSIT) {
+        return effect;
+    }
+    rtk_type type = type_used(engine, at, 0);
+    const rtk_column *column =
+        rtk_table_column(engine->world.stores[type].table, type, at->immediates[1]);
+    return column->host + (uint32_t)effect[OPERANDS] * column->row_size;
+}
+
 rtk_status rtk_effects_apply(rtk_engine *engine)
 {
     const uint64_t *words = engine->scratch[RTK_SCRATCH_EFFECTS].data;
     const uint32_t *starts = engine->scratch[RTK_SCRATCH_EFFECT_STARTS].data;
     rtk_status status = RTK_OK;
     for (size_t i = 0; i < engine->effect_count && status == RTK_OK; i++) {
+        if (i + LOOK_AHEAD < engine->effect_count) {
+            __builtin_prefetch(site_of(engine, words + starts[i + LOOK_AHEAD]), 1);
+        }
         const uint64_t *effect = words + starts[i];
         const rtk_instruction *at = &engine->running->plan->instructions[(uint32_t)effect[HEADER]];
         if (at->opcode == RTK_CODE_TRACE) {

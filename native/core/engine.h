@@ -69,6 +69,8 @@ typedef struct rtk_inbox {
     const uint32_t *rows;
     uint32_t first, count; ///< they are these rows of their table
     uint32_t broadcasts;
+    const uint8_t *filter; ///< a bit by slot, modulo its size, that spares most entities a search
+    uint32_t filter_mask;
 } rtk_inbox;
 
 /// What the world keeps for one type.

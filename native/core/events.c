@@ -1,5 +1,7 @@
 #include "core/events.h"
 
+#include <string.h>
+
 #include "core/history.h"
 #include "core/sort.h"
 
@@ -86,9 +88,10 @@ static void fill_addressed(const rtk_binding *binding, rtk_cursor *cursor)
     const rtk_inbox *inbox = binding->source;
     if (!cursor->started) {
         cursor->state[0] = 0;
-        cursor->state[1] = cursor->self == 0
-                               ? inbox->count
-                               : count_below(inbox->targets, inbox->count, cursor->self);
+        uint32_t bit = (uint32_t)cursor->self & inbox->filter_mask;
+        cursor->state[1] = cursor->self != 0 && inbox->filter[bit / 8] >> bit % 8 & 1
+                               ? count_below(inbox->targets, inbox->count, cursor->self)
+                               : inbox->count;
     }
     uint64_t *to_all = &cursor->state[0], *to_self = &cursor->state[1];
     while (cursor->count < RTK_CURSOR_ROWS) {
@@ -131,6 +134,19 @@ bool rtk_events_bind(rtk_engine *engine, rtk_type type, rtk_binding *binding)
         targets[i] = binding->keys[rows[i]];
     }
     rtk_sort(targets, rows, count, targets + count, rows + count);
+
+    // The sort's spare keys have room for 64 bits an event; this takes 32 to 64.
+    size_t filter_size = sizeof(uint64_t);
+    while (filter_size * 2 <= count * sizeof(uint64_t) && filter_size <= UINT32_MAX / 16) {
+        filter_size *= 2;
+    }
+    uint8_t *filter = memset(targets + count, 0, filter_size);
+    inbox->filter_mask = (uint32_t)(filter_size * 8 - 1);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t bit = (uint32_t)targets[i] & inbox->filter_mask;
+        filter[bit / 8] |= (uint8_t)(1u << bit % 8);
+    }
+    inbox->filter = filter;
     inbox->targets = targets;
     inbox->rows = rows;
     inbox->broadcasts = count_below(targets, inbox->count, 1);

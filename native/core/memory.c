@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/platform.h"
+
 // Stands just before each aligned block, so that callers need not remember sizes.
 typedef struct block_header {
     void *base;
@@ -12,7 +14,11 @@ typedef struct block_header {
 static void *system_allocate(void *user, size_t size)
 {
     (void)user;
-    return malloc(size);
+    void *memory = malloc(size);
+    if (memory != NULL) {
+        rtk_prefer_huge_pages(memory, size);
+    }
+    return memory;
 }
 
 static void system_release(void *user, void *memory, size_t size)

@@ -3,6 +3,7 @@
 #include "core/platform.h"
 
 #include <sched.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -108,6 +109,20 @@ uint32_t rtk_processor_count(void)
 #endif
     long count = sysconf(_SC_NPROCESSORS_ONLN);
     return count < 1 ? 1 : (uint32_t)count;
+}
+
+void rtk_prefer_huge_pages(void *memory, size_t size)
+{
+#ifdef MADV_HUGEPAGE
+    const size_t huge_page = (size_t)2 << 20;
+    size_t lead = -(uintptr_t)memory % huge_page;
+    if (size >= lead + huge_page) {
+        madvise((char *)memory + lead, (size - lead) / huge_page * huge_page, MADV_HUGEPAGE);
+    }
+#else
+    (void)memory;
+    (void)size;
+#endif
 }
 
 uint64_t rtk_now_ns(void)

@@ -207,6 +207,11 @@ RTK_INLINE rtk_fx rtk_offset_fx(rtk_fx a, rtk_fx b, rtk_fx size)
         return rtk_sub_fx(b, a);
     }
     rtk_u32 period = (rtk_u32)rtk_abs_i32(size);
+    // Nearly all neighbours are this near, so this branch is predictable where those below are not.
+    rtk_i64 direct = (rtk_i64)b - a;
+    if ((rtk_u64)(2 * direct + period) <= 2 * (rtk_u64)period) {
+        return (rtk_fx)direct;
+    }
     rtk_u32 rest = b < a ? (rtk_u32)a - (rtk_u32)b : (rtk_u32)b - (rtk_u32)a;
     rtk_u32 turns = 0;
     if (rest >= period) {

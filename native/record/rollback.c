@@ -406,7 +406,8 @@ static rtk_status run_tick(rtk_rollback *session, bool *ran)
     rtk_engine *engine = session->engine;
     uint64_t tick = session->tick, complete = count_complete(session);
     *ran = false;
-    if (engine->world.stopped || tick + 1 >= rtk_rollback_horizon(session) ||
+    // Without room for the inputs that are due, running on would lengthen their delay.
+    if (engine->world.stopped || tick + session->input_delay + 1 >= rtk_rollback_horizon(session) ||
         tick >= complete + session->max_prediction ||
         (tick >= complete && tick == session->failed_guess)) {
         return RTK_OK;

@@ -52,6 +52,7 @@ struct rtk_rollback {
     uint32_t spare_count;
 
     rtk_msg_writer outgoing;
+    bool out_of_memory; ///< is why the reading of a message failed
     rtk_buffer command, matches;
     rtk_buffer marks[RTK_MAX_TYPES];
     size_t mark_counts[RTK_MAX_TYPES];

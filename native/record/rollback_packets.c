@@ -135,25 +135,28 @@ static rtk_status open_message(rtk_engine *engine, rtk_msg_reader *reader, const
     return RTK_OK;
 }
 
-static void check_inputs(rtk_rollback *session, rtk_msg_reader *outer, uint32_t player,
-                         const uint8_t *bytes, size_t size)
+static rtk_status check_inputs(rtk_rollback *session, uint32_t player, const uint8_t *bytes,
+                               size_t size)
 {
     rtk_engine *engine = session->engine;
     rtk_msg_reader reader;
     rtk_msg_open(&reader, bytes, size);
-    for (size_t rows = 0; reader.at < reader.end && !outer->failed;) {
+    for (size_t rows = 0; reader.at < reader.end;) {
         rtk_command command;
-        if (rtk_command_decode(&reader, engine, &engine->heap, &session->command, &command) !=
-            RTK_OK) {
-            rtk_msg_refuse(outer, "%s", reader.cause);
-        } else if (command.player != player || size > RTK_MAX_TICK_BYTES ||
-                   command.count > RTK_MAX_TICK_INPUTS - rows) {
-            rtk_msg_refuse(outer, "player %" PRIu32 " has another's inputs, or too many", player);
-        } else if (rtk_commands_prepare_feeds(engine, &command, 1) != RTK_OK) {
-            rtk_msg_refuse(outer, "%.200s", engine->message);
+        rtk_status status =
+            rtk_command_decode(&reader, engine, &engine->heap, &session->command, &command);
+        if (status != RTK_OK) {
+            return rtk_fail(engine, status, "%s", reader.cause);
         }
+        if (command.player != player || size > RTK_MAX_TICK_BYTES ||
+            command.count > RTK_MAX_TICK_INPUTS - rows) {
+            return rtk_refuse(engine, "player %" PRIu32 " has another's inputs, or too many",
+                              player);
+        }
+        RTK_TRY(rtk_commands_prepare_feeds(engine, &command, 1));
         rows += command.count;
     }
+    return RTK_OK;
 }
 
 // Checks a player's inputs, or if `applies`, takes those that come next and fit. The rest are as
@@ -166,11 +169,23 @@ static void get_inputs(rtk_rollback *session, rtk_msg_reader *reader, uint32_t p
         size_t size;
         const uint8_t *bytes = rtk_msg_get_bytes(reader, &size);
         if (!applies && size > 0 && tick >= session->seats[player].known) {
-            check_inputs(session, reader, player, bytes, size);
+            rtk_status status = check_inputs(session, player, bytes, size);
+            if (status != RTK_OK) {
+                session->out_of_memory = status == RTK_ERR_OUT_OF_MEMORY;
+                rtk_msg_refuse(reader, "%.200s", session->engine->message);
+            }
         } else if (applies && tick == session->seats[player].known && tick < horizon) {
             rtk_rollback_learn(session, player, bytes, size);
         }
     }
+}
+
+static rtk_status refuse_body(rtk_rollback *session, const rtk_msg_reader *reader)
+{
+    bool out_of_memory = session->out_of_memory;
+    session->out_of_memory = false;
+    return out_of_memory ? rtk_no_memory(session->engine, "the peer's inputs")
+                         : refuse_malformed(session->engine, reader->cause);
 }
 
 static void raise_to(uint64_t *count, uint64_t value)
@@ -255,7 +270,7 @@ rtk_status rtk_rollback_receive(rtk_rollback *session, const void *bytes, size_t
     }
     rtk_msg_reader trial = reader;
     if (!read_packet(session, &trial, 0)) {
-        return refuse_malformed(engine, trial.cause);
+        return refuse_body(session, &trial);
     }
     read_packet(session, &reader, senders);
     return RTK_OK;
@@ -361,5 +376,5 @@ rtk_status rtk_rollback_join(rtk_rollback *session, const void *bytes, size_t si
     size_t state_size;
     const void *state = rtk_msg_get_bytes(&reader, &state_size);
     return rtk_msg_close(&reader) ? take_state(session, state, state_size)
-                                  : refuse_malformed(engine, reader.cause);
+                                  : refuse_body(session, &reader);
 }

@@ -5,5 +5,16 @@ from retick_replay._diff import Diff, diff
 from retick_replay._player import MismatchError, Player
 from retick_replay._recorder import Recorder
 from retick_replay._recover import recover
+from retick_replay._rollback import DesyncError, RollbackSession
 
-__all__ = ["Diff", "Difference", "MismatchError", "Player", "Recorder", "diff", "recover"]
+__all__ = [
+    "DesyncError",
+    "Diff",
+    "Difference",
+    "MismatchError",
+    "Player",
+    "Recorder",
+    "RollbackSession",
+    "diff",
+    "recover",
+]

@@ -71,7 +71,7 @@ class RollbackSession:
         max_prediction: int = 8,
         repeat: Iterable[type] = (),
     ) -> Self:
-        """Join late with what `invite` returned. The engine needs the program; it gets the state."""
+        """Join late with what `invite` returned. The engine gets the state in it."""
         definition = ffi.new("rtk_rollback_def *", lib.rtk_rollback_def_default())
         data = _checked_bytes("invitation", invitation)
         definition.invitation = _kept = ffi.from_buffer(data)

@@ -69,7 +69,7 @@ def test_three_peers_under_delay_loss_and_reordering_equal_a_run_with_no_delay(s
 
 
 def test_events_are_predicted_and_some_are_cancelled():
-    peers = [peer(new_game(2), 2, player, repeat=[Stick]) for player in range(2)]
+    peers = [peer(new_game(2), 2, player, repeat=[Stick, Fire]) for player in range(2)]
     Network(peers).finish(END)
     statuses = {(report.status, report.is_new) for report in peers[0].reports}
     assert {("predicted", True), ("confirmed", False), ("cancelled", False)} <= statuses
@@ -248,7 +248,7 @@ def test_a_tick_that_fails_on_real_inputs_fails_and_ends_the_log(tmp_path):
     peers = [peer(new_game(2), 2, player, script) for player in range(2)]
     for number, each in enumerate(peers):
         each.engine.attach(Recorder(tmp_path / f"{number}.rtl"))
-    with pytest.raises(rt.RetickError, match="tick 9.*a fuse must be positive"):
+    with pytest.raises(rt.RetickError, match=r"tick 9.*a fuse must be positive"):
         Network(peers, latency=(4, 4), loss=0).finish(20)
     [number] = [number for number, each in enumerate(peers) if each.engine.failed]
     peers[number].engine.shutdown()

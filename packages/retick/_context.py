@@ -59,27 +59,45 @@ class Context:
     @overload
     def parameter(self, name: str, default: None) -> Any: ...
     @overload
-    def parameter(self, name: str, default: T) -> T: ...
-    def parameter(self, name: str, default: object) -> object:
+    def parameter(
+        self, name: str, default: T, *, lowest: float | None = None, highest: float | None = None
+    ) -> T: ...
+    def parameter(
+        self,
+        name: str,
+        default: object,
+        *,
+        lowest: float | None = None,
+        highest: float | None = None,
+    ) -> object:
         """The value given for `name`, as the default's type, or else the default.
 
-        With a default of None, any value is accepted.
+        With a default of None, any value is accepted. `lowest` and `highest` bound a number.
         """
         self._requested[name] = default
         if name not in self._parameters:
             return default
         value = self._parameters[name]
         try:
-            return _like(default, value)
+            result: Any = _like(default, value)
+            if (lowest is None or result >= lowest) and (highest is None or result <= highest):
+                return result
         except (TypeError, ValueError, OverflowError):
-            raise RetickError(
-                f"parameter {name!r} is {shown(value)}; "
-                f"give {_kind(default)}, like its default {shown(default)}"
-            ) from None
+            pass
+        raise RetickError(
+            f"parameter {name!r} is {shown(value)}; "
+            f"give {_kind(default)}{_bounds(lowest, highest)}, like its default {shown(default)}"
+        )
 
     def engine(self) -> Engine:
         """A new engine with this run's config, back end and threads."""
         return Engine(self._config, backend=self._backend, threads=self._threads, isa=self._isa)
+
+
+def _bounds(lowest: float | None, highest: float | None) -> str:
+    if lowest is None:
+        return "" if highest is None else f" of at most {highest}"
+    return f" of at least {lowest}" if highest is None else f" from {lowest} to {highest}"
 
 
 def _kind(default: object) -> str:

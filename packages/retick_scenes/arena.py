@@ -217,7 +217,7 @@ def judge(
 
 
 def build(context: rt.Context) -> rt.Engine:
-    army = context.parameter("count", 400) // 2
+    army = context.parameter("count", 400, lowest=0) // 2
     zoom = max(2, round(math.sqrt(army / 50)))
     chart = np.array([list(row) for row in MAP.split()]).T
     bases = [np.argwhere(chart == team)[0] * zoom + zoom // 2 for team in "01"]

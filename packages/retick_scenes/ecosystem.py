@@ -136,9 +136,10 @@ def live(
 
 
 def build(context: rt.Context) -> rt.Engine:
-    count = context.parameter("count", 3000)
+    count = context.parameter("count", 3000, lowest=0)
     nature = Nature(
-        growth=context.parameter("growth", 0.004), skill=context.parameter("skill", 0.3)
+        growth=context.parameter("growth", 0.004, lowest=0),
+        skill=context.parameter("skill", 0.3, lowest=0, highest=1),
     )
     side = math.ceil(math.sqrt(max(count, 1) * AREA_PER_ANIMAL))
     uniform = context.generator.uniform

@@ -54,7 +54,7 @@ def fly(
 
 
 def build(context: rt.Context) -> rt.Engine:
-    count = context.parameter("count", 2000)
+    count = context.parameter("count", 2000, lowest=0)
     rules = Rules(
         side=math.ceil(math.sqrt(max(count, 40) * AREA_PER_BOID)),
         cohesion=context.parameter("cohesion", 1.0),

@@ -26,8 +26,8 @@ def live(cell: rt.Site[Cell], board: rt.Grid[Cell], census: rt.Total[Census]) ->
 
 
 def build(context: rt.Context) -> rt.Engine:
-    shape = context.parameter("width", 128), context.parameter("height", 128)
-    density = context.parameter("density", 0.3)
+    shape = context.parameter("width", 128, lowest=1), context.parameter("height", 128, lowest=1)
+    density = context.parameter("density", 0.3, lowest=0, highest=1)
 
     engine = context.engine()
     world = engine.world

@@ -33,7 +33,7 @@ def fly(spark: rt.Mut[Spark], tick: rt.Tick, rng: rt.Random) -> None:
 
 
 def build(context: rt.Context) -> rt.Engine:
-    count = context.parameter("count", 10_000)
+    count = context.parameter("count", 10_000, lowest=0)
     velocities = context.generator.uniform((-3.0, 0.0), (3.0, 14.0), (count, 2))
     engine = context.engine()
     engine.world.add_system(fly)

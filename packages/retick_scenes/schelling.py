@@ -62,10 +62,8 @@ def settle(
 
 
 def build(context: rt.Context) -> rt.Engine:
-    count = context.parameter("count", 8000)
-    occupancy = context.parameter("occupancy", 0.8)
-    if not 0 < occupancy <= 1:
-        raise ValueError(f"occupancy is {occupancy}; give a share above 0 and at most 1")
+    count = context.parameter("count", 8000, lowest=0)
+    occupancy = context.parameter("occupancy", 0.8, lowest=0.01, highest=1)
     side = math.isqrt(int(count / occupancy)) + 1  # so that some lot is always vacant
     x, y = np.divmod(context.generator.choice(side * side, count, replace=False), side)
     groups = 1 + np.arange(count) % 2
@@ -76,7 +74,7 @@ def build(context: rt.Context) -> rt.Engine:
     world = engine.world
     world.add_grid(Lot, shape=(side, side), edges="wrap")
     world.add_system(settle)
-    world.set_resource(Taste(similar=context.parameter("similar", 0.5)))
+    world.set_resource(Taste(similar=context.parameter("similar", 0.5, lowest=0, highest=1)))
     world.write(Lot, group=lots)
     world.spawn(count, rt.columns(Household, x=x, y=y, group=groups))
     engine.measure(Census)

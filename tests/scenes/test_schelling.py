@@ -46,5 +46,5 @@ def test_nobody_moves_in_a_town_without_preferences():
 
 
 def test_a_town_with_more_households_than_lots_is_refused():
-    with pytest.raises(rt.RetickError, match=r"occupancy is 1\.5; give a share"):
+    with pytest.raises(rt.RetickError, match=r"occupancy. is 1\.5; give a number from"):
         load("schelling", parameters={"occupancy": 1.5})

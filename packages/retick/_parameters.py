@@ -151,11 +151,11 @@ class Commands(Parameter):
 class Emit(Parameter, Generic[T]):
     """Sends events."""
 
-    def to(self, entity: Entity, event: T) -> None:
+    def to(self, entity: Entity, event: T | type[T]) -> None:
         """Sends to one entity."""
         self._script_only()
 
-    def all(self, event: T) -> None:
+    def all(self, event: T | type[T]) -> None:
         """Sends to every reader."""
         self._script_only()
 
@@ -164,6 +164,9 @@ class Events(Parameter, Generic[T]):
     """A loop over the events that this reader has not yet seen, in the order of sending."""
 
     def __iter__(self) -> Iterator[T]:
+        self._script_only()
+
+    def __len__(self) -> int:
         self._script_only()
 
     def with_targets(self) -> Iterator[tuple[Entity, T]]:
@@ -177,6 +180,9 @@ class Inputs(Parameter, Generic[T]):
     def __iter__(self) -> Iterator[T]:
         self._script_only()
 
+    def __len__(self) -> int:
+        self._script_only()
+
     def with_players(self) -> Iterator[tuple[int, T]]:
         """Each input with its player."""
         self._script_only()
@@ -187,9 +193,12 @@ class Accumulator(Parameter):
 
     if TYPE_CHECKING:
 
-        def add(self, value: float | vec2 | vec3) -> None: ...
-        def min(self, value: float | vec2 | vec3) -> None: ...
-        def max(self, value: float | vec2 | vec3) -> None: ...
+        def add(self, value: float | vec2 | vec3, *more: float | vec2 | vec3) -> None: ...
+        def min(self, value: float | vec2 | vec3, *more: float | vec2 | vec3) -> None: ...
+        def max(self, value: float | vec2 | vec3, *more: float | vec2 | vec3) -> None: ...
+        def __iadd__(self, value: float | vec2 | vec3) -> Self: ...
+        def __setitem__(self, index: int, value: Accumulator) -> None: ...
+        def __setattr__(self, lane: str, value: Accumulator) -> None: ...
         def __getitem__(self, index: int) -> Accumulator: ...
         def __getattr__(self, lane: str) -> Accumulator: ...
 
@@ -197,21 +206,22 @@ class Accumulator(Parameter):
 class Total(Parameter, Generic[T]):
     """Sums and extremes over all rows: `total.mass.add(m)`, or `total.add(mass=m)`."""
 
-    def add(self, **fields: float | vec2 | vec3) -> None:
+    def add(self, *given: object, **fields: float | vec2 | vec3) -> None:
         """Adds to each field named."""
         self._script_only()
 
-    def min(self, **fields: float | vec2 | vec3) -> None:
+    def min(self, *given: object, **fields: float | vec2 | vec3) -> None:
         """Lowers each field named to the value."""
         self._script_only()
 
-    def max(self, **fields: float | vec2 | vec3) -> None:
+    def max(self, *given: object, **fields: float | vec2 | vec3) -> None:
         """Raises each field named to the value."""
         self._script_only()
 
     if TYPE_CHECKING:
 
         def __getattr__(self, field: str) -> Accumulator: ...
+        def __setattr__(self, field: str, value: Accumulator) -> None: ...
 
 
 class Grid(Parameter, Generic[T]):
@@ -230,7 +240,9 @@ class Grid(Parameter, Generic[T]):
         """The site that holds the point."""
         self._script_only()
 
-    def deposit(self, point: vec2 | vec3 | tuple[int, ...], /, **amounts: object) -> None:
+    def deposit(
+        self, point: vec2 | vec3 | tuple[int, ...], /, *given: object, **amounts: object
+    ) -> None:
         """Adds to fields of the site that holds the point, when the system ends."""
         self._script_only()
 

@@ -319,3 +319,69 @@ def test_trace_logs_each_value_under_its_expression(run):
         False,
     ]
     assert event["line"] == tell.function.__code__.co_firstlineno + 2
+
+
+def test_every_spelling_of_a_total_adds(engine):
+    @rt.system
+    def spend(body: Body, total: rt.Total[Bank]):
+        total.gold += body.mass
+        total.add("gold", 10)
+        total.add(total.gold, 100)
+        total.teams[body.mass] += 1
+        total.teams.add(body.mass, 10)
+        total.add("teams", 0, 7)
+        total.centre.y += 0.5
+        total.add(Bank(gold=1000, top=0.25))
+
+    engine.world.add_system(spend)
+    engine.world.spawn(3, Body(position=(0, 0)))
+    engine.step()
+    bank = engine.world.resource(Bank)
+    assert (bank.gold, list(bank.teams), bank.centre, bank.top) == (3333, [21, 33], (0, 1.5), 0.75)
+
+
+def test_every_spelling_of_a_deposit_adds(engine):
+    @rt.resource
+    class Heat:
+        level: rt.i32 = 0
+
+    @rt.system
+    def warm(body: Body, heat: rt.Grid[Heat]):
+        heat.deposit(body.position, 1)
+        heat.deposit(body.position, "level", 10)
+        heat.deposit(body.position, Heat(level=100))
+
+    engine.world.add_grid(Heat, shape=(2, 2))
+    engine.world.add_system(warm)
+    engine.world.spawn(2, Body(position=(1.5, 0)))
+    engine.step()
+    assert engine.world.read(Heat).level.tolist() == [[0, 0], [222, 0]]
+
+
+def test_a_class_stands_for_its_defaults_in_commands(engine):
+    @rt.system
+    def mark(me: rt.Entity, _: rt.With[Body], commands: rt.Commands):
+        commands.add(me, Marked)
+        commands.spawn(Row, Marked)
+
+    engine.world.add_system(mark)
+    engine.world.spawn(2, Body(position=(0, 0)))
+    engine.step()
+    assert (engine.world.count(Marked), engine.world.count(Row)) == (4, 2)
+
+
+@pytest.mark.parametrize("orders", [0, 3])
+def test_inputs_events_and_neighbours_have_a_length_and_a_truth(engine, orders):
+    @rt.system
+    def count(
+        body: rt.Mut[Body], near: rt.Neighbours[Body], given: rt.Inputs[Order], hits: rt.Events[Hit]
+    ):
+        body.mass = len(near.within(body.position, 1.0)) + 10 * len(given) + len(hits)
+        if given and not hits:
+            body.mass += 100
+
+    engine.world.add_space(Body, "position", radius=1.0)
+    engine.world.add_system(count)
+    engine.world.spawn(3, Body(position=[(0, 0), (1, 0), (2, 0)]))
+    engine.step(inputs=[Order()] * orders)
+    assert (engine.world.read(Body).mass - (130 if orders else 0)).tolist() == [1, 2, 1]

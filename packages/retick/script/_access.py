@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from retick import _parameters as p
 from retick._declare import declaration_of
 from retick._schema import Field, Kind
+from retick.script import _calls
 from retick.script._arithmetic import combine, compare, lanes, operate, require
 from retick.script._numbers import cast, coerce, integer, literal, narrow, scalar, type_of, unify
 from retick.script._places import assign, local_record, row, slots
@@ -77,6 +78,11 @@ def attribute(state: State, owner: Handle | Tally, name: str, called: bool) -> V
                 f"{describe(owner)} is not a single {owner.cls.__name__}",
                 fix.get(owner.kind, f"loop over it, or ask for {owner.cls.__name__} itself"),
             )
+        if owner.kind is p.Lookup:
+            state.fail(
+                f"{describe(owner)} has no attribute {name!r}",
+                f"test `entity in {owner.name}`, and then read {owner.name}[entity]",
+            )
         state.unknown(describe(owner), "attribute", name, members)
     if name == "index":
         return Number(context(state, Context.TICK, Type.I64))
@@ -104,21 +110,27 @@ def _entity(state: State, value: Value) -> Node:
     return coerce(state, value, Type.ENTITY, target="the argument")
 
 
+def _element(state: State, tally: Tally, index: Value) -> Tally:
+    if not tally.field.is_array or tally.index is not None:
+        state.fail(f"{describe(tally)} is not an array", "remove the index")
+    where = position(state, index, tally.field.length)
+    node = constant(Type.I32, where) if isinstance(where, int) else where
+    return dataclasses.replace(tally, index=node)
+
+
 def subscript(state: State, owner: Handle | Tally, index: Value) -> Value:
     """`lookup[entity]`, `grid[x, y]` or `total.field[i]`."""
     if isinstance(owner, Tally):
-        if not owner.field.is_array or owner.index is not None:
-            state.fail(f"{describe(owner)} is not an array", "remove the index")
-        where = position(state, index, owner.field.length)
-        node = constant(Type.I32, where) if isinstance(where, int) else where
-        return dataclasses.replace(owner, index=node)
+        return _element(state, owner, index)
     if owner.kind is p.Lookup:
         found = state.emit(Opcode.FIND, Type.ROW, [_use(owner)], [_entity(state, index)])
         return _found(state, owner, found)
     if owner.kind is not p.Grid:
         state.fail(
             f"{describe(owner)} cannot be indexed",
-            "loop over it; for an entity's component, ask for rt.Lookup[T]",
+            f"index a field, as in {owner.name}.<field>[index].add(value)"
+            if owner.kind is p.Total
+            else "loop over it; for an entity's component, ask for rt.Lookup[T]",
         )
     if isinstance(index, Vec) or length_of(state, index) not in (2, 3):
         state.fail(
@@ -188,18 +200,55 @@ def _amounts(state: State, tally: Tally, value: Value) -> list[tuple[int, Node |
     return [(field.first_column + (tally.lane or 0), tally.index, node)]
 
 
-def _deposit(state: State, grid: Handle, point: Value, /, **amounts: Value) -> None:
-    if not amounts:
-        state.fail("deposit is given no amount", f"write {grid.name}.deposit(point, field=amount)")
+def _shares(
+    state: State, handle: Handle, given: Sequence[Value], named: dict[str, Value], method: str
+) -> list[tuple[Tally, Value]]:
+    """What goes to which field, from the arguments of a deposit or a total."""
+    names = [field.name for field in state.layout(handle.cls).fields]
+
+    def tally(name: str) -> Tally:
+        return Tally(handle, _field(state, handle, name))
+
+    match given:
+        case [] if named:
+            return [(tally(name), value) for name, value in named.items()]
+        case [Group() as instance] if instance.cls is handle.cls and not named:
+            return list(zip(map(tally, names), elements(state, instance), strict=True))
+        case [value] if len(names) == 1 and not named:
+            return [(tally(names[0]), value)]
+        case [Host(str(name)), *rest] if len(rest) in (1, 2) and not named:
+            return [_share(state, tally(name), rest)]
+        case [Tally() as field, *rest] if field.total == handle and rest and not named:
+            return [_share(state, field, rest)]
+    example = names[0] if names else "field"
+    if handle.kind is p.Grid:
+        fix = f"write {handle.name}.deposit(point, {example}=amount)"
+    else:
+        fix = (
+            f"write {handle.name}.{method}({example}=value), "
+            f"or {handle.name}.<field>[index].{method}(value) for an array"
+        )
+    problem = "cannot tell which field is meant" if given else "is given no amount"
+    state.fail(f"{method} {problem}", fix)
+
+
+def _share(state: State, tally: Tally, given: Sequence[Value]) -> tuple[Tally, Value]:
+    """A field and its value, from `value` or from `index, value`."""
+    if len(given) > 2:
+        state.fail(f"{describe(tally)} is given {len(given)} values", "give one")
+    return (_element(state, tally, given[0]) if len(given) == 2 else tally), given[-1]
+
+
+def _deposit(state: State, grid: Handle, point: Value, /, *given: Value, **named: Value) -> None:
     site = _site(state, grid, point)
-    for name, value in amounts.items():
-        field = _field(state, grid, name)
-        for column, index, node in _amounts(state, Tally(grid, field), value):
-            immediates = (_use(grid), column, field.length)
+    for tally, value in _shares(state, grid, given, named, "deposit"):
+        for column, index, node in _amounts(state, tally, value):
+            immediates = (_use(grid), column, tally.field.length)
             state.emit(Opcode.DEPOSIT, Type.VOID, immediates, [site, index, node])
 
 
-def _accumulate(state: State, tally: Tally, value: Value, *, mode: str) -> None:
+def accumulate(state: State, tally: Tally, value: Value, *, mode: str) -> None:
+    """Gives a value to a total's field."""
     use = _use(tally.total)
     for column, index, node in _amounts(state, tally, value):
         earlier = state.total_modes.setdefault((use, column), mode)
@@ -209,11 +258,9 @@ def _accumulate(state: State, tally: Tally, value: Value, *, mode: str) -> None:
         state.emit(Opcode.TOTAL, Type.VOID, immediates, [index, node])
 
 
-def _total(mode: str, state: State, total: Handle, /, **fields: Value) -> None:
-    if not fields:
-        state.fail(f"{mode} is given no value", f"write {total.name}.{mode}(field=value)")
-    for name, value in fields.items():
-        _accumulate(state, Tally(total, _field(state, total, name)), value, mode=mode)
+def _total(mode: str, state: State, total: Handle, /, *given: Value, **named: Value) -> None:
+    for tally, value in _shares(state, total, given, named, mode):
+        accumulate(state, tally, value, mode=mode)
 
 
 def _draw(state: State, name: str, type: Type, *operands: Node, result: Type | None = None) -> Node:
@@ -307,8 +354,8 @@ def _mention(state: State, cls: object, kind: Kind, given: Value) -> Use:
 
 def _values(state: State, value: Value, kind: Kind) -> tuple[Use, list[Node]]:
     """An instance's scalars, column by column and then element by element."""
-    if isinstance(value, Host) and declaration_of(value.value):
-        state.fail(f"{describe(value)} is a type", f"make an instance: {describe(value)}(...)")
+    if isinstance(value, Host) and isinstance(value.value, type) and declaration_of(value.value):
+        value = _calls.construct(state, value.value)  # The defaults, as for a host.
     cls = value.cls if isinstance(value, Group) else None
     use = _mention(state, cls, kind, value)
     assert cls is not None
@@ -397,5 +444,7 @@ _METHODS: dict[object, Callable[..., Value | None]] = {
 def method(state: State, owner: Handle | Tally, name: str) -> Callable[..., Value | None]:
     """A method of a parameter, ready for its arguments."""
     if isinstance(owner, Tally):
-        return lambda value: _accumulate(state, owner, value, mode=name)
+        return lambda value, *more: accumulate(
+            state, *_share(state, owner, [value, *more]), mode=name
+        )
     return functools.partial(_METHODS[getattr(owner.kind, name)], state, owner)

@@ -53,6 +53,10 @@ def call(state: State, node: ast.Call) -> Value:
         callee = _expressions.attribute(state, owner, node.func.attr, called=True)
     else:
         callee = _expressions.locate(state, node.func)
+    if isinstance(callee, Handle):
+        methods = [name for name, part in vars(callee.kind).items() if callable(part)]
+        if usable := [f"{title}.{name}(...)" for name in methods if not name.startswith("_")]:
+            state.fail(f"{describe(callee)} cannot be called", f"write {' or '.join(usable)}")
     if any(keyword.arg is None for keyword in node.keywords):
         state.fail("scripts cannot pass arguments with **", "name each one")
     if isinstance(callee, Method):
@@ -110,7 +114,7 @@ def _function(state: State, function: object, title: str) -> Callable[..., Value
         if declaration_of(function) or (
             issubclass(function, tuple) and hasattr(function, "_fields")
         ):
-            return functools.partial(_construct, state, function)
+            return functools.partial(construct, state, function)
         if element := element_of(function, Scalar(state.real)):
             if element.width > 1:
                 return functools.partial(_vec2 if element.width == 2 else _vec3, state)
@@ -132,7 +136,8 @@ def _vec3(state: State, x: Value, y: Value, z: Value) -> Value:
     return vector(state, Group((x, y, z)))
 
 
-def _construct(state: State, cls: type, /, *values: Value, **named: Value) -> Value:
+def construct(state: State, cls: type, /, *values: Value, **named: Value) -> Value:
+    """An instance of a declared type or a NamedTuple."""
     names, title = Group((), cls).names, cls.__name__
     if len(values) > len(names):
         state.fail(f"{title} is given {len(values)} values", f"it has {len(names)} fields")
@@ -163,7 +168,7 @@ def _replace(state: State, instance: Value, /, **changes: Value) -> Value:
     if not (isinstance(instance, Group) and instance.cls and instance.is_record):
         state.fail(f"{describe(instance)} is no instance of a declared type", "pass one")
     fields = dict(zip(instance.names, elements(state, instance), strict=True))
-    return _construct(state, instance.cls, **fields | changes)
+    return construct(state, instance.cls, **fields | changes)
 
 
 def _int(state: State, x: Value, /) -> Value:
@@ -214,6 +219,8 @@ def _fixed(state: State, value: Value) -> Value:
 
 
 def _len(state: State, sequence: Value, /) -> Value:
+    if _loops.is_stream(sequence):
+        return _loops.count(state, sequence)
     return Literal(sized(state, _fixed(state, sequence)))
 
 

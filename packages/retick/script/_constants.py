@@ -157,6 +157,8 @@ def refuse_call(state: State, function: object, title: str) -> NoReturn:
         state.fail(f"it uses {title}(), which a replay cannot repeat", _UNREPEATABLE[-1][1])
     if function in (id, hash):
         state.fail(f"it uses {title}(), which a replay cannot repeat", "use rt.u64(entity)")
+    if function in (np.zeros, np.ones, np.full, np.empty, np.array):
+        state.fail(f"scripts cannot call {title}", "make a local array as [0] * n, or [0.0] * n")
     if home in ("math", "numpy") or isinstance(function, np.ufunc):
         ours = {"arctan2": "atan2", "clip": "clamp", "hypot": "length", "norm": "length"}
         name = ours.get(name, name)

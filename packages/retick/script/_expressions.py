@@ -5,6 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Sequence
 
+from retick import _types
+from retick._declare import declaration_of
+from retick._schema import Kind
 from retick.script import _access, _calls, _constants, _loops, _statements
 from retick.script._arithmetic import combine, compare, negate, operate
 from retick.script._names import resolve
@@ -57,6 +60,12 @@ _OPERATORS: dict[type[ast.AST], str] = {
     ast.GtE: "le",
 }
 
+# What the host's rows have as a field, and a script gets from its loop.
+_KEYS = {
+    (Kind.INPUT, "player"): "write `for player, value in inputs.with_players()`",
+    (Kind.EVENT, "target"): "write `for target, event in events.with_targets()`",
+}
+
 
 def evaluate(state: State, node: ast.expr) -> Value:
     """An expression's value."""
@@ -86,7 +95,10 @@ def condition(state: State, node: ast.expr) -> Scalar:
     with state.at(node):
         if isinstance(node, ast.BoolOp):
             return scalar(state, _short_circuit(state, node.op, node.values, condition))
-        return truth(state, evaluate(state, node))
+        value = evaluate(state, node)
+        if _loops.is_stream(value):
+            return _loops.search(state, value, lambda _: Literal(True))
+        return truth(state, value)
 
 
 def _expression(state: State, node: ast.expr) -> Value:
@@ -98,7 +110,13 @@ def _expression(state: State, node: ast.expr) -> Value:
         case ast.Attribute():
             return attribute(state, locate(state, node.value), node.attr)
         case ast.Subscript():
-            owner, index = locate(state, node.value), evaluate(state, node.slice)
+            owner = locate(state, node.value)
+            if isinstance(owner, Host) and owner.value is _types.Array:
+                state.fail(
+                    "a local array takes its type from an annotation",
+                    f"write name: list[{ast.unparse(node.slice)}] = [0] * n",
+                )
+            index = evaluate(state, node.slice)
             if isinstance(owner, Handle | Tally):
                 return _access.subscript(state, owner, index)
             return subscript(state, owner, index)
@@ -161,6 +179,9 @@ def attribute(state: State, owner: Value, name: str, *, called: bool = False) ->
         return lanes.get(name) or state.unknown(describe(owner), "lane", name, lanes)
     if isinstance(owner, Group):
         fields = {**owner.extras, **dict(zip(owner.names, owner.items, strict=False))}
+        declared = declaration_of(owner.cls)
+        if name not in fields and declared and (fix := _KEYS.get((declared.kind, name))):
+            state.fail(f"{describe(owner)} has no field {name!r}", fix)
         return fields.get(name) or state.unknown(describe(owner), "field", name, fields)
     if isinstance(owner, Array | Listing):
         if name == "copy":
@@ -205,7 +226,7 @@ def binary(state: State, operator: ast.operator, left: Value, right: Value) -> V
             if isinstance(side, Tally):
                 state.fail(
                     f"{describe(side)} cannot be read or assigned",
-                    f"write {side.total.name}.{side.field.name}.add(value)",
+                    f"write {side.total.name}.{side.field.name}.add(value), or min or max",
                 )
     result = operate(state, name, left, right)
     known = [

@@ -7,6 +7,7 @@ import contextlib
 import enum
 from collections.abc import Callable, Iterator, Sequence
 
+from retick import _parameters as p
 from retick.script import _access, _expressions, _statements
 from retick.script._arithmetic import negate, operate, require
 from retick.script._constants import is_regular
@@ -105,7 +106,7 @@ def as_sequence(value: Value) -> Value:
 def constant_range(value: Value) -> range | None:
     """A range whose arguments are all literals."""
     if isinstance(value, Span):
-        parts = [p.value for p in (value.start, value.stop, value.step) if isinstance(p, Literal)]
+        parts = [a.value for a in (value.start, value.stop, value.step) if isinstance(a, Literal)]
         if len(parts) == 3:
             return range(*map(int, parts))
     return None
@@ -258,6 +259,25 @@ def total(state: State, source: ast.expr, start: Value) -> Value:
         assign(state, result, operate(state, "add", read(result), value))
 
     visit_all(state, source, add)
+    return read(result)
+
+
+def is_stream(value: Value) -> bool:
+    """Whether only a loop can tell how many elements it has."""
+    return isinstance(value, Query) or (
+        isinstance(value, Handle) and value.kind in (p.Events, p.Inputs)
+    )
+
+
+def count(state: State, source: Value) -> Value:
+    """`len` of events, inputs or neighbours."""
+    result = variable_for(state, Literal(0), "the length", state.key("len"))
+    assign(state, result, Literal(0))
+
+    def add(_: Value) -> None:
+        assign(state, result, operate(state, "add", read(result), Literal(1)))
+
+    iterate(state, source, add)
     return read(result)
 
 

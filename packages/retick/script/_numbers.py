@@ -13,12 +13,14 @@ from retick.script._plan import Opcode, Type
 from retick.script._state import State, rank
 from retick.script._tree import INTEGERS, REALS, Node, constant
 from retick.script._values import (
+    Group,
     Guess,
     Host,
     Literal,
     Number,
     Query,
     Scalar,
+    Tally,
     Value,
     describe,
     type_name,
@@ -36,6 +38,10 @@ def scalar(state: State, value: Value) -> Scalar:
             fix = "give a number; no entity is rt.Entity(0), and a function needs a return"
     elif isinstance(value, Query):
         fix = "loop over it with for"
+    elif isinstance(value, Group) and value.names:
+        fix = f"use one of its fields, such as .{value.names[0]}"
+    elif isinstance(value, Tally):
+        fix = "a total cannot be read; give it values with its add, min or max"
     state.fail(f"a number is needed here, not {describe(value)}", fix)
 
 

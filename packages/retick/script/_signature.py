@@ -73,7 +73,9 @@ def _domain(state: State, annotations: dict[ast.arg, object]) -> Domain:
             if domain is Domain.SITE or (domain is Domain.ENTITY and not per_entity):
                 with state.at(argument):
                     state.fail(
-                        "a system runs over entities or over one grid's sites, not both",
+                        "a system runs over the sites of only one grid"
+                        if domain is Domain.SITE and not per_entity
+                        else "a system runs over entities or over one grid's sites, not both",
                         "reach the others through rt.Grid[G] or rt.Lookup[T]",
                     )
             domain = Domain.ENTITY if per_entity else Domain.SITE

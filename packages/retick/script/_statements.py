@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from types import FunctionType
 
 from retick._source import Origin
-from retick.script import _calls, _expressions, _loops
+from retick.script import _access, _calls, _expressions, _loops
 from retick.script._constants import wrap
 from retick.script._names import alias, bind, conform, evaluate_annotation, split, variable_of
 from retick.script._parse import parse
@@ -57,6 +57,9 @@ def _statement(state: State, node: ast.stmt) -> None:
                 store(state, target, _expressions.evaluate(state, source))
         case ast.AugAssign(target, operator, source):
             place = _expressions.locate(state, target)
+            if isinstance(place, Tally) and isinstance(operator, ast.Add):
+                _access.accumulate(state, place, _expressions.evaluate(state, source), mode="add")
+                return
             old = read(place)
             new = _expressions.binary(state, operator, old, _expressions.evaluate(state, source))
             if isinstance(target, ast.Name):

@@ -83,10 +83,18 @@ class Loan:
     def get(self, name: str) -> object:
         if name == "shape" and self._sites and name not in self._indices:
             return self._sites
+        if name == "entity" and self._stored.kind is Kind.COMPONENT:
+            self._check_open(name)
+            return view(self._core, self._stored, self._table, KEY)
         index = self._index(name)
         if name not in self._values:
             self._values[name] = self._lend(self._stored.fields[index], self._raw(index))
         return self._values[name]
+
+    def count(self) -> int:
+        if self._stored.kind is not Kind.COMPONENT:
+            raise TypeError(f"{self._stored.name} is not a component; take len() of a field")
+        return len(typing.cast(NDArray[Any], self.get("entity")))
 
     def put(self, name: str, value: object) -> None:
         index = self._index(name)
@@ -117,12 +125,15 @@ class Loan:
         if name not in self._indices:
             hint = advice(name, self._indices)
             raise AttributeError(f"{self._stored.name} has no field {name!r}; {hint}")
+        self._check_open(name)
+        return self._indices[name]
+
+    def _check_open(self, name: str) -> None:
         if not self._open:
             raise RetickError(
                 f"{self._stored.name}.{name} was lent to a host system, whose call has ended; "
                 "use world.read() and world.write() outside it"
             )
-        return self._indices[name]
 
     def _raw(self, index: int, *, writable: bool = False) -> NDArray[Any]:
         stored, sites = self._stored, self._sites
@@ -159,6 +170,15 @@ class Fields:
 
     def __setattr__(self, name: str, value: object) -> None:
         self.__loan.put(name, value)
+
+    def __len__(self) -> int:
+        return self.__loan.count()
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getitem__(self, _: object) -> NoReturn:
+        raise TypeError("a host system's parameter has an array per field; write name.field[index]")
 
     def __reduce__(self) -> NoReturn:
         raise RetickError("a host system's parameter cannot be copied; copy its arrays instead")

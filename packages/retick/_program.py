@@ -26,6 +26,11 @@ NOUNS = {
     Kind.GRID: "a grid",
 }
 
+_OTHER_WAYS = {
+    Kind.GRID: ", or reach the grid with rt.Grid[{0}], world.read({0}) or world.write({0}, ...)",
+    Kind.RESOURCE: ", or reach the resource with world.resource({0}) or world.set_resource(...)",
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Stored:
@@ -118,9 +123,10 @@ class Program:
         if kinds and stored.kind not in kinds:
             wanted = " or ".join(NOUNS[kind] for kind in kinds)
             where = " in this world" if stored.id is not None else ""
+            other = _OTHER_WAYS.get(stored.kind, "").format(stored.cls.__name__)
             raise RetickError(
                 f"{stored.name} is {NOUNS[stored.kind]}{where}, but {by} takes {wanted}; "
-                f"use a type that is {wanted}"
+                f"use a type that is {wanted}{other}"
             )
         return stored
 

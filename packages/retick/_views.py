@@ -3,11 +3,12 @@
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from retick._arguments import one_of
 from retick._core import Core
 from retick._ffi import ffi, lib
 from retick._floats import pinned
@@ -37,7 +38,14 @@ class Rows:
     def __len__(self) -> int:
         return self.__count
 
-    def __getitem__(self, row: int) -> SimpleNamespace:
+    @overload
+    def __getitem__(self, row: int) -> SimpleNamespace: ...
+    @overload
+    def __getitem__(self, row: str) -> NDArray[Any]: ...
+    def __getitem__(self, row: int | str) -> SimpleNamespace | NDArray[Any]:
+        if isinstance(row, str | type):
+            array: NDArray[Any] = vars(self)[one_of("the field", row, vars(self))]
+            return array
         row = range(self.__count)[operator.index(row)]
         values = {name: array[row] for name, array in vars(self).items()}
         return SimpleNamespace(**{k: v if v.ndim else v.item() for k, v in values.items()})

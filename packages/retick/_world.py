@@ -102,6 +102,11 @@ class World:
             stored = self._program.register(component, Kind.COMPONENT, by="add_space()")
             index = vector_index(stored, field)
             vector = stored.fields[index]
+            axes = wrap if isinstance(wrap, list | tuple) else [wrap]
+            if any(size is True or size is np.True_ for size in axes):
+                raise RetickError(
+                    f"wrap is {shown(wrap)}; give the size at which the space wraps, as in wrap=100"
+                )
             if isinstance(wrap, list | tuple):
                 wrap = [0 if size is None else size for size in wrap]
             side = _lengths("radius", radius, vector)

@@ -220,3 +220,17 @@ def test_a_parameter_that_it_cannot_have_is_refused_at_its_line(function, messag
     with refused(engine, message) as caught:
         engine.world.add_system(rt.host_system(function))
     assert caught.value.line == function.__code__.co_firstlineno
+
+
+def test_a_component_has_its_entities_and_their_count():
+    seen = []
+
+    @rt.host_system
+    def look(place: rt.Position2D):
+        seen.append((len(place), place.entity.tolist()))
+
+    with rt.Engine() as engine:
+        engine.world.add_system(look)
+        entities = engine.world.spawn(3, rt.Position2D(position=(0, 0)))
+        engine.step()
+    assert seen == [(3, entities.tolist())]

@@ -165,3 +165,9 @@ def test_a_thousand_in_one_cell_come_in_order_of_id(executor, threads):
             for other in np.sort(ids):
                 digests = np.where(ids == other, digests, digests * np.uint64(31) + other)
             assert (world.read(Digest, ids).value == digests).all()
+
+
+@pytest.mark.parametrize("wrap", [True, (True, False), np.True_], ids=str)
+def test_true_is_not_taken_for_a_space_one_unit_wide(wrap):
+    with rt.Engine() as engine, pytest.raises(rt.RetickError, match="give the size at which"):
+        engine.world.add_space(Flat, "position", radius=CELL, wrap=wrap)

@@ -375,3 +375,23 @@ def test_a_copy_that_finds_no_memory_says_so_and_changes_nothing(monkeypatch):
                 call(rt.Position2D)
             assert caught.value.code == "out_of_memory"
         assert engine.state_hash() == before
+
+
+def test_rows_give_a_field_by_its_name():
+    with rt.Engine() as engine:
+        engine.world.spawn(2, rt.Position2D(position=(1, 2)))
+        rows = engine.world.read(rt.Position2D)
+    assert rows["position"].tolist() == [[1, 2], [1, 2]]
+    with pytest.raises(rt.RetickError, match="did you mean 'position'"):
+        rows["positoin"]
+
+
+def test_a_grid_asked_for_as_a_resource_says_how_to_read_it():
+    @rt.resource
+    class Heat:
+        level: rt.i32 = 0
+
+    with rt.Engine() as engine:
+        engine.world.add_grid(Heat, shape=(2, 2))
+        with pytest.raises(rt.RetickError, match=r"world\.read\(Heat\)"):
+            engine.world.resource(Heat)

@@ -143,6 +143,7 @@ def test_the_cache_is_private_whatever_the_umask(cache):
         ("parent", "any user could replace it"),
         ("file", "File exists"),
         ("foreign", "belongs to another user"),
+        ("foreign parent", "another user could replace it"),
     ],
 )
 def test_an_unsafe_folder_is_left_alone(cache, events, monkeypatch, flaw, reason):
@@ -153,12 +154,12 @@ def test_an_unsafe_folder_is_left_alone(cache, events, monkeypatch, flaw, reason
         cache.mkdir(0o700)
     if flaw in ("open", "parent"):
         (cache if flaw == "open" else cache.parent).chmod(0o777)
-    if flaw == "foreign":
+    if flaw.startswith("foreign"):
         real = Path.stat
 
         def foreign(path, **options):
             status = real(path, **options)
-            owner = status.st_uid + (path == cache)
+            owner = status.st_uid + (path == (cache if flaw == "foreign" else cache.parent))
             return os.stat_result((*status[:4], owner, *status[5:]))
 
         monkeypatch.setattr(Path, "stat", foreign)

@@ -106,15 +106,24 @@ def open_cache() -> Cache:
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     folder = Path(os.environ.get("RETICK_CACHE_DIR") or Path(home, "retick"), "native")
     try:
+        _check_holder(Path(os.path.realpath(folder)).parent)
         return Cache(_prepared(folder))
     except OSError as error:
         _warn(str(folder), error.strerror or str(error))
     return Cache(_prepared(_temporary_folder(os.getpid())))
 
 
+def _check_holder(holder: Path) -> None:
+    """Whoever owns a folder can swap what is in it, whatever its mode."""
+    # In a user namespace, root's files appear under another number.
+    trusted = (os.geteuid(), 0, Path("/").stat().st_uid)
+    holder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if holder.stat().st_uid not in trusted:
+        raise OSError(f"another user could replace it, as the owner of {holder}")
+
+
 def _prepared(folder: Path) -> Path:
     folder = Path(os.path.realpath(folder))
-    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(mode=0o700, exist_ok=True)
     status = folder.stat()
     if status.st_uid != os.geteuid():

@@ -182,6 +182,21 @@ def _run(engine: "Engine", arguments: Namespace) -> tuple["RetickError | None", 
     return None, bool(signals)
 
 
+def _calls_behind(failure: "RetickError") -> str:
+    """The traceback of a host system's exception without the engine's frames, if it adds any."""
+    import traceback
+
+    if failure.code != "system_failed" or failure.__cause__ is None:
+        return ""
+    calls = traceback.StackSummary.extract(
+        (frame, line)
+        for frame, line in traceback.walk_tb(failure.__cause__.__traceback__)
+        if str(frame.f_globals.get("__name__")).partition(".")[0] not in ("retick", "contextlib")
+    )
+    text = "".join(calls.format()).rstrip()
+    return f"\nTraceback (most recent call last):\n{text}" if len(calls) > 1 else ""
+
+
 def _summarise(
     engine: "Engine",
     failure: "RetickError | None",
@@ -194,7 +209,7 @@ def _summarise(
     summary: dict[str, object] = {name: getattr(report, name) if report else 0 for name in counts}
     summary["status"] = failure.code if failure else "ok"
     if failure:
-        _say(describe("engine", failure))
+        _say(describe("engine", failure) + _calls_behind(failure))
         if outputs.recorder and failure.code == "budget_exhausted" and not engine.failed:
             _say("--replay-limit raises the log's cap, as in --replay-limit 2G")
     elif interrupted:

@@ -167,6 +167,13 @@ def test_a_fault_in_a_models_callback_exits_1_with_its_line(cli, host, observer,
     assert "Traceback" not in result.stderr
 
 
+def test_an_exception_deep_in_a_host_system_shows_the_calls_that_led_to_it(cli):
+    model = CALLING_BACK.format(host="helper()", observer="pass")
+    Path("m.py").write_text(f"{model}def helper():\n    1 / 0\n")
+    result = cli("run", "m.py", "--ticks", 1)
+    assert re.findall(r'File ".*", line \d+, in (\w+)', result.stderr) == ["host", "helper"]
+
+
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_a_full_disk_fails_the_run(cli):
     result = cli("run", *SMALL, "--ticks", 9, "--hashes", "/dev/full")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Generic, NoReturn, Self, TypeAlias, TypeVar
 
 from retick._errors import RetickError
@@ -111,11 +111,11 @@ class Lookup(Parameter, Generic[T]):
 class Neighbours(Parameter, Generic[T]):
     """Queries of the index that `world.add_space` declares. They never give the caller."""
 
-    def within(self, point: vec2 | vec3, radius: float) -> Iterator[Entity]:
+    def within(self, point: vec2 | vec3, radius: float) -> Collection[Entity]:
         """The entities no farther than `radius`, by cell and then by id."""
         self._script_only()
 
-    def nearest(self, point: vec2 | vec3, radius: float, k: int) -> Iterator[Entity]:
+    def nearest(self, point: vec2 | vec3, radius: float, k: int) -> Collection[Entity]:
         """The `k` closest of those, by distance and then by id."""
         self._script_only()
 

@@ -239,9 +239,9 @@ def _share(state: State, tally: Tally, given: Sequence[Value]) -> tuple[Tally, V
     return (_element(state, tally, given[0]) if len(given) == 2 else tally), given[-1]
 
 
-def _deposit(state: State, grid: Handle, point: Value, /, *given: Value, **named: Value) -> None:
+def _deposit(state: State, grid: Handle, point: Value, /, *values: Value, **fields: Value) -> None:
     site = _site(state, grid, point)
-    for tally, value in _shares(state, grid, given, named, "deposit"):
+    for tally, value in _shares(state, grid, values, fields, "deposit"):
         for column, index, node in _amounts(state, tally, value):
             immediates = (_use(grid), column, tally.field.length)
             state.emit(Opcode.DEPOSIT, Type.VOID, immediates, [site, index, node])
@@ -258,8 +258,8 @@ def accumulate(state: State, tally: Tally, value: Value, *, mode: str) -> None:
         state.emit(Opcode.TOTAL, Type.VOID, immediates, [index, node])
 
 
-def _total(mode: str, state: State, total: Handle, /, *given: Value, **named: Value) -> None:
-    for tally, value in _shares(state, total, given, named, mode):
+def _total(mode: str, state: State, total: Handle, /, *values: Value, **fields: Value) -> None:
+    for tally, value in _shares(state, total, values, fields, mode):
         accumulate(state, tally, value, mode=mode)
 
 

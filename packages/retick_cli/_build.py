@@ -22,12 +22,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(arguments: Namespace) -> int:
     _files.check_apart({"--output": arguments.output}, (arguments.model, arguments.config))
     _files.check_output("--output", arguments.output, ".rtk", overwrite=arguments.overwrite)
-    import retick_checkpoint
     from retick import HostSystem
 
-    engine, _ = _models.build(arguments)
-    with engine, stage("output"):
-        retick_checkpoint.save(engine, arguments.output)
+    run, _ = _models.build(arguments)
+    engine = run.engine
+    with run, stage("output"):
+        run.save(arguments.output)
         hosted = [each.name for each in engine._program.systems if isinstance(each, HostSystem)]
         result = {
             "tick": engine.tick,

@@ -1,4 +1,4 @@
-"""Builds or resumes the engine that a command's options name."""
+"""Builds or resumes the model that a command's options name."""
 
 from argparse import Namespace
 from collections.abc import Mapping
@@ -8,7 +8,8 @@ from retick_cli._exits import Refusal, stage
 from retick_cli._files import reading
 
 if TYPE_CHECKING:
-    from retick import Config, ConfigWatcher, Engine
+    from retick import Config, ConfigWatcher
+    from retick_runner import Run
 
 
 def given_parameters(arguments: Namespace) -> dict[str, object]:
@@ -35,10 +36,10 @@ def configure(arguments: Namespace, base: "Config") -> tuple["Config", "ConfigWa
 
 def build(
     arguments: Namespace, *, seed: int | None = None, defaults: Mapping[str, object] | None = None
-) -> tuple["Engine", "ConfigWatcher | None"]:
+) -> tuple["Run", "ConfigWatcher | None"]:
     """Build the model. `seed` and the parameters `defaults` hold unless the options say more."""
     from retick import Context
-    from retick_runner._models import Model, build_engine, open_model
+    from retick_runner._models import Model, build_run, open_model
 
     given, defaults = given_parameters(arguments), defaults or {}
     with stage("model"):
@@ -46,34 +47,36 @@ def build(
         model = empty if arguments.model is None else open_model(arguments.model)
     config, watcher = configure(arguments, model.config.merge(seed=seed))
     with stage("engine" if model is empty else "model"):
-        engine = build_engine(
+        run = build_run(
             model,
             config,
             parameters={**defaults, **given},
             optional=defaults.keys() - given.keys(),
+            dt=getattr(arguments, "dt", None),
             **execution(arguments),
         )
-    return engine, watcher
+    return run, watcher
 
 
-def resume(arguments: Namespace) -> tuple["Engine", "ConfigWatcher | None"]:
+def resume(arguments: Namespace) -> tuple["Run", "ConfigWatcher | None"]:
     import retick_runner
     from retick_replay._identity import SETTINGS
 
     with reading("resume", arguments.resume):
-        engine = retick_runner.resume(
+        run = retick_runner.start_from(
             arguments.resume,
             arguments.model,
             parameters=given_parameters(arguments),
             memory_limit=arguments.memory_limit,
+            dt=getattr(arguments, "dt", None),
             **execution(arguments),
         )
-    config, watcher = configure(arguments, engine.config)
+    config, watcher = configure(arguments, run.engine.config)
     for name in SETTINGS:
-        saved, wanted = getattr(engine.config, name), getattr(config, name)
+        saved, wanted = getattr(run.engine.config, name), getattr(config, name)
         if saved != wanted:
             raise Refusal(
                 f"resume: invalid_argument | {name} is {saved} in {arguments.resume}, and a "
                 f"resumed run cannot make it {wanted}; leave that setting out"
             )
-    return engine, watcher
+    return run, watcher

@@ -1,5 +1,6 @@
 """Options that several commands have, and readers of their values for argparse's `type`."""
 
+import contextlib
 import json
 import re
 from argparse import ArgumentParser, ArgumentTypeError
@@ -37,6 +38,13 @@ def seed(text: str) -> int:
     return whole_number(0, U64_MAX)(text)
 
 
+def duration(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) < 3.4e38:
+            return float(text)
+    raise ArgumentTypeError(f"{text!r} is not a time step; write a number from 0 up, such as 0.025")
+
+
 def parameter(text: str) -> tuple[str, object]:
     def refuse(word: str) -> NoReturn:
         raise ValueError(word)
@@ -57,6 +65,7 @@ def add_model_settings(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--seed", type=seed, metavar="N", help="in decimal, or 0x and hexadecimal")
     add("--math", metavar="NAME", help="what a real is: fpx16_16 or fp32_pinned")
+    add("--dt", type=duration, metavar="T", help="a colony's time step; default: the model's dt")
     add(
         "--parameter",
         type=parameter,

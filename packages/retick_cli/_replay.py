@@ -147,8 +147,8 @@ def _take_model(
         recorded = recorded_parameters(described.provenance)
     if recorded is None:
         outcome.notes.append("the log could not hold its parameters; give them with --parameter")
-    engine, _ = _models.build(arguments, seed=described.config.seed, defaults=recorded)
-    stack.enter_context(engine)
+    run, _ = _models.build(arguments, seed=described.config.seed, defaults=recorded)
+    engine = stack.enter_context(run).engine
     with stage("replay"):
         if not starts_as_built(player):
             outcome.notes.append("the log starts after build(), whose state is not compared")

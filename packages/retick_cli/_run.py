@@ -15,6 +15,7 @@ from retick_cli._exits import FAILED, OK, Refusal, describe, say, stage
 if TYPE_CHECKING:
     from retick import ConfigWatcher, Engine, RetickError
     from retick_replay import Recorder
+    from retick_runner import Run
     from retick_runner._observers import Checkpoints
 
 
@@ -62,11 +63,11 @@ def execute(arguments: Namespace) -> int:
     from retick._log import showing_info
 
     with showing_info(not arguments.quiet), ExitStack() as stack:
-        engine, watcher = (_models.build if arguments.resume is None else _models.resume)(arguments)
-        stack.enter_context(engine)
+        run, watcher = (_models.build if arguments.resume is None else _models.resume)(arguments)
+        engine = stack.enter_context(run).engine
         _observe(engine, watcher, arguments, stack)
-        outputs = _open_outputs(engine, arguments, stack)
-        failure, interrupted = _run(engine, arguments)
+        outputs = _open_outputs(run, arguments, stack)
+        failure, interrupted = _run(run, arguments)
     return _summarise(engine, failure, interrupted, outputs, arguments)
 
 
@@ -128,13 +129,13 @@ def _observe(
             stack.enter_context(progress_bar(engine, label, arguments.ticks))
 
 
-def _open_outputs(engine: "Engine", arguments: Namespace, stack: ExitStack) -> _Outputs:
+def _open_outputs(run: "Run", arguments: Namespace, stack: ExitStack) -> _Outputs:
     from retick_replay import Recorder
     from retick_runner._observers import Checkpoints, HashFile
 
-    outputs = _Outputs()
+    engine, outputs = run.engine, _Outputs()
     if arguments.output is not None:
-        outputs.checkpoints = Checkpoints(arguments.output, arguments.checkpoint_every)
+        outputs.checkpoints = Checkpoints(run, arguments.output, arguments.checkpoint_every)
         if not arguments.overwrite and arguments.steps != 0:
             end = engine.tick + arguments.ticks if arguments.ticks else None
             _files.refuse_existing(outputs.checkpoints.existing_siblings(engine.tick, end))
@@ -161,16 +162,16 @@ def _open_outputs(engine: "Engine", arguments: Namespace, stack: ExitStack) -> _
     return outputs
 
 
-def _run(engine: "Engine", arguments: Namespace) -> tuple["RetickError | None", bool]:
+def _run(run: "Run", arguments: Namespace) -> tuple["RetickError | None", bool]:
     from retick import RetickError
     from retick_runner._models import located
     from retick_runner._observers import ending_on_signals
 
     # A bounded run takes one tick a frame, so that a late frame never makes it hurry.
     frame_budget = 1 if arguments.ticks else 5
-    with ending_on_signals(engine) as signals:
+    with ending_on_signals(run.engine) as signals:
         try:
-            engine.run_headless(arguments.ticks, frame_budget, pace=bool(arguments.pace))
+            run.run_headless(arguments.ticks, frame_budget, pace=bool(arguments.pace))
         except RetickError as error:
             return error, bool(signals)
         except BrokenPipeError:
@@ -178,7 +179,7 @@ def _run(engine: "Engine", arguments: Namespace) -> tuple["RetickError | None", 
         except (Exception, SystemExit) as error:
             # It comes from the model's own callbacks, such as an observer that it attached.
             message = str(located(error, arguments.model or "the run", None, {}))
-            return RetickError(message, code=engine.report.status), bool(signals)
+            return RetickError(message, code=run.engine.report.status), bool(signals)
     return None, bool(signals)
 
 

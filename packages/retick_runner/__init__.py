@@ -1,6 +1,7 @@
 """Load models and run them."""
 
-from retick_runner._models import load
-from retick_runner._resume import resume
+from retick_runner._models import load, start
+from retick_runner._resume import resume, start_from
+from retick_runner._runs import Run
 
-__all__ = ["load", "resume"]
+__all__ = ["Run", "load", "resume", "start", "start_from"]

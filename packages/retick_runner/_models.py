@@ -10,15 +10,17 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, fields
 from types import ModuleType
+from typing import Any
 
 from retick import Config, Context, Engine, ErrorCode, RetickError, ScriptError
 from retick._floats import pinned
 from retick._log import emit
 from retick_runner._origin import note_origin
+from retick_runner._runs import Run
 from retick_runner._scenes import scene_file, scene_hint, scene_modules
 from retick_runner._source import importing_beside, is_model_code, run_file
 
-Build = Callable[[Context], object]
+Build = Callable[[Any], object]
 
 MAX_MODEL_BYTES = 256 * 2**20
 
@@ -43,16 +45,33 @@ def load(
     threads: int | None = None,
     math: str | None = None,
     isa: str | None = None,
-) -> Engine:
+) -> Any:
+    """Build a model, as `start` does, and return what its `build` returned."""
+    options: dict[str, Any] = {"backend": backend, "threads": threads, "math": math, "isa": isa}
+    return start(model, seed=seed, parameters=parameters, **options).model
+
+
+def start(
+    model: str | os.PathLike[str] | Build,
+    *,
+    seed: int | None = None,
+    parameters: Mapping[str, object] | None = None,
+    backend: str = "auto",
+    threads: int | None = None,
+    math: str | None = None,
+    isa: str | None = None,
+    dt: float | None = None,
+) -> Run:
     """Build a model: a Python file, the name of a scene, or a `build` function.
 
-    `seed` and `math` override the `config` of the model's module. Any fault is a `RetickError`;
-    one in the model's own code gives its file and line, and has the original as its cause.
+    `seed` and `math` override the `config` of the model's module, and `dt` a colony's `dt`. Any
+    fault is a `RetickError`; one in the model's own code gives its file and line, and has the
+    original as its cause.
     """
     opened = open_model(model)
     config = opened.config.merge(seed=seed, math=math)
-    return build_engine(
-        opened, config, parameters=parameters, backend=backend, threads=threads, isa=isa
+    return build_run(
+        opened, config, parameters=parameters, backend=backend, threads=threads, isa=isa, dt=dt
     )
 
 
@@ -83,7 +102,7 @@ def open_model(model: str | os.PathLike[str] | Build, *, sha256: str | None = No
     return _from_module(name, file, module, digest)
 
 
-def build_engine(
+def build_run(
     model: Model,
     config: Config,
     *,
@@ -91,8 +110,9 @@ def build_engine(
     backend: str,
     threads: int | None,
     isa: str | None,
+    dt: float | None = None,
     optional: Collection[str] = (),
-) -> Engine:
+) -> Run:
     """Run a model's `build`. It must ask for every parameter that is not `optional`."""
     parameters = {} if parameters is None else parameters
     context = Context(config, parameters=parameters, backend=backend, threads=threads, isa=isa)
@@ -115,7 +135,7 @@ def build_engine(
         raise RetickError(f"{model.name} has no parameter {unused[0]!r}; {fix}")
     used = {name: value for name, value in parameters.items() if name in requested}
     note_origin(engine, os.path.basename(model.name), model.sha256, used)
-    return engine
+    return Run(engine, engine)
 
 
 def _digest(name: str, source: bytes | None, expected: str | None) -> str | None:

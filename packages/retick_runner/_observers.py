@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-import retick_checkpoint
 from retick import ConfigWatcher, Engine, RetickError
+from retick_runner._runs import Run
 
 
 class HashFile:
@@ -50,8 +50,8 @@ class HashFile:
 class Checkpoints:
     """Saves the state that a run ends in, unless it failed, and each multiple of `every` ticks."""
 
-    def __init__(self, path: str, every: int) -> None:
-        self.path, self._every = path, every
+    def __init__(self, run: Run, path: str, every: int) -> None:
+        self._run, self.path, self._every = run, path, every
         self.periodic = 0
         self.saved_tick: int | None = None
         self._has_started = False
@@ -76,12 +76,12 @@ class Checkpoints:
 
     def on_finish(self, engine: Engine) -> None:
         if self._has_started and not engine.failed and engine.report.status == "ok":
-            retick_checkpoint.save(engine, self.path)
+            self._run.save(self.path)
             self.saved_tick = engine.tick
 
     def _save_if_due(self, engine: Engine) -> None:
         if engine.tick % self._every == 0:
-            retick_checkpoint.save(engine, self.sibling(engine.tick))
+            self._run.save(self.sibling(engine.tick))
             self.periodic += 1
 
 

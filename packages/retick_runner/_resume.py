@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import retick_checkpoint
-from retick import Config, Engine, RetickError
+from retick import Config, RetickError
 from retick._errors import printable
 from retick_replay._identity import SETTINGS
-from retick_runner._models import Build, build_engine, open_model
+from retick_runner._models import Build, build_run, open_model
 from retick_runner._origin import recorded_parameters
+from retick_runner._runs import Run
 
 
 def resume(
@@ -21,7 +22,24 @@ def resume(
     threads: int | None = None,
     isa: str | None = None,
     memory_limit: int | None = None,
-) -> Engine:
+) -> Any:
+    """Load a checkpoint, as `start_from` does, and return the engine, simulation or controller."""
+    options: dict[str, Any] = {"backend": backend, "threads": threads, "isa": isa}
+    run = start_from(checkpoint, model, parameters=parameters, memory_limit=memory_limit, **options)
+    return run.model
+
+
+def start_from(
+    checkpoint: str | os.PathLike[str],
+    model: str | os.PathLike[str] | Build | None = None,
+    *,
+    parameters: Mapping[str, object] | None = None,
+    backend: str = "auto",
+    threads: int | None = None,
+    isa: str | None = None,
+    memory_limit: int | None = None,
+    dt: float | None = None,
+) -> Run:
     """Load a checkpoint to run on from. One with host systems needs its `model`, for their code.
 
     None of the model runs unless its file's SHA-256 is the recorded one. It is built with the
@@ -50,20 +68,21 @@ def resume(
                 f"{name} has host systems, whose code no file holds; give the model that it was "
                 f"saved from ({was}) with --model"
             )
-        return retick_checkpoint.load(checkpoint, memory_limit=memory_limit, **options)
+        engine = retick_checkpoint.load(checkpoint, memory_limit=memory_limit, **options)
+        return Run(engine, engine)
     if "model_sha256" not in saved.provenance:
         fix = "use retick_checkpoint.restore()" if saved.host_systems else "leave the model out"
         raise RetickError(f"{name} was not saved from a model's file, so it has no digest; {fix}")
     opened = open_model(model, sha256=saved.provenance["model_sha256"])
     config = with_settings_of(saved.config, opened.config)
     given = parameters if recorded is None else recorded
-    engine = build_engine(opened, config, parameters=given, **options)
+    run = build_run(opened, config, parameters=given, **options)
     try:
-        retick_checkpoint.restore(engine, checkpoint, memory_limit=memory_limit)
+        retick_checkpoint.restore(run.engine, checkpoint, memory_limit=memory_limit)
     except RetickError:
-        engine.shutdown()
+        run.engine.shutdown()
         raise
-    return engine
+    return run
 
 
 def with_settings_of(recorded: Config, base: Config) -> Config:

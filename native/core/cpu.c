@@ -11,6 +11,7 @@
 #define WORK_PER_PART 200000
 #define LOOP_WEIGHT 16
 #define LEAVES_PER_TASK 32
+#define ITEMS_PER_LINE 16
 #define JUNK 0xA5
 
 struct rtk_kernel {
@@ -213,6 +214,40 @@ static bool cpu_launch(rtk_device *device, const rtk_kernel *kernel, rtk_job *jo
     return true;
 }
 
+typedef struct routine_job {
+    const rtk_routine *routine;
+    const void *buffers, *values;
+    uint32_t count, share;
+} routine_job;
+
+static void run_share(void *user, uint32_t index, uint32_t thread)
+{
+    (void)thread;
+    const routine_job *job = user;
+    uint32_t begin = index * job->share;
+    uint32_t end = job->count - begin < job->share ? job->count : begin + job->share;
+    job->routine->loop(job->buffers, job->values, begin, end);
+}
+
+static void cpu_run(rtk_device *device, const rtk_routine *routine, uint32_t count,
+                    const void *buffers, const void *values)
+{
+    cpu_device *cpu = as_cpu(device);
+    uint64_t most = cpu->thread_count == 1 ? 1 : cpu->thread_count * PARTS_PER_THREAD;
+    uint64_t shares =
+        device->shares_memory ? (uint64_t)count * routine->cost / WORK_PER_PART : most;
+    shares = shares < most ? shares : most;
+    uint64_t floats = rtk_floats_pin();
+    if (shares < 2) {
+        routine->loop(buffers, values, 0, count);
+    } else {
+        uint32_t share = (uint32_t)(count / shares / ITEMS_PER_LINE + 1) * ITEMS_PER_LINE;
+        routine_job job = {routine, buffers, values, count, share};
+        rtk_pool_run(cpu->pool, (count - 1) / share + 1, run_share, &job);
+    }
+    rtk_floats_restore(floats);
+}
+
 typedef struct hash_job {
     rtk_isa isa;
     const char *memory;
@@ -286,6 +321,7 @@ static const rtk_device_operations operations = {
     .build = cpu_build,
     .discard = cpu_discard,
     .launch = cpu_launch,
+    .run = cpu_run,
     .hash = cpu_hash,
     .wait = cpu_wait,
     .scramble = cpu_scramble,

@@ -4,6 +4,7 @@
 
 #include "core/pool.h"
 #include "plan/plan.h"
+#include "retick/compute.h"
 
 /// A leaf of the state hash covers this many bytes of a column.
 #define RTK_LEAF_BYTES 16384u
@@ -40,6 +41,8 @@ typedef struct rtk_device_operations {
     void (*discard)(rtk_device *device, rtk_kernel *kernel);
     /// Returns false, having run nothing, when memory runs out.
     bool (*launch)(rtk_device *device, const rtk_kernel *kernel, rtk_job *job);
+    void (*run)(rtk_device *device, const rtk_routine *routine, uint32_t count, const void *buffers,
+                const void *values);
     /// Sets each of the host's `leaves` that is 0 to the XXH3-64 of its RTK_LEAF_BYTES of memory.
     void (*hash)(rtk_device *device, const void *memory, size_t size, uint64_t *leaves);
     void (*wait)(rtk_device *device);
@@ -52,6 +55,9 @@ struct rtk_device {
     const rtk_device_operations *operations;
     bool shares_memory; ///< kernels work on the host's columns, and nothing is ever transferred
     uint64_t uploaded_bytes, downloaded_bytes;
+    rtk_status failure;      ///< of queued work, until it has been reported
+    rtk_array *arrays;       ///< all that hold its memory
+    rtk_array levels, spare; ///< for the primitives
 };
 
 /// The processor as a device. One that does not share memory exists to test the seam: it fills new

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "core/compute.h"
 #include "core/entities.h"
 #include "core/platform.h"
 #include "core/program.h"
@@ -150,6 +151,7 @@ rtk_status rtk_engine_shutdown(rtk_engine *engine)
     rtk_systems_destroy(engine);
     rtk_entities_destroy(engine);
     rtk_types_destroy(engine, 0);
+    rtk_arrays_release(engine);
     if (engine->device != NULL && engine->device != engine->cpu) {
         engine->device->operations->destroy(engine->device);
     }
@@ -223,6 +225,7 @@ rtk_status rtk_engine_drop_caches(rtk_engine *engine)
     for (int i = 0; i < RTK_SCRATCH_COUNT; i++) {
         rtk_buffer_scramble(&engine->scratch[i]);
     }
+    rtk_arrays_release(engine);
     engine->cpu->operations->scramble(engine->cpu);
     engine->device->operations->scramble(engine->device);
     return RTK_OK;

@@ -1,0 +1,2 @@
+#define RTK_ROUTINES "core/primitives.h"
+#include RTK_ROUTINES

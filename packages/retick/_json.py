@@ -57,7 +57,7 @@ def parse(data: bytes, name: str) -> object:
         escape = ascii(error.object[error.start])
         _refuse(f"{name}: {escape} is half of a surrogate pair; write the whole character")
     except json.JSONDecodeError as error:
-        _refuse(f"{name}:{error.lineno}:{error.colno}: not valid JSON: {_diagnose(error)}")
+        _refuse(f"{name}:{error.lineno}:{error.colno}: not valid JSON: {diagnose(error)}")
     return value
 
 
@@ -77,7 +77,7 @@ def _check_depth(text: str, name: str) -> None:
             _refuse(f"{name}: nested more than {MAX_DEPTH} deep; flatten it")
 
 
-def _diagnose(error: json.JSONDecodeError) -> str:
+def diagnose(error: json.JSONDecodeError) -> str:
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if rest.startswith(("//", "/*", "#")):
         return "JSON has no comments; remove this one"

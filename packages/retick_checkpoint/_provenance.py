@@ -13,11 +13,12 @@ ORIGIN_KEYS = ("model", "model_sha256", "parameters", "built_hash")
 
 
 @functools.cache
-def _producer() -> str:
+def package_version() -> str:
+    """Retick's version, or nothing if it runs without having been installed."""
     try:
-        return f"retick {importlib.metadata.version('retick')}"
+        return importlib.metadata.version("retick")
     except importlib.metadata.PackageNotFoundError:
-        return "retick"
+        return ""
 
 
 def origin_in(provenance: Mapping[str, str]) -> dict[str, str]:
@@ -36,7 +37,7 @@ class Notes:
                 f'provenance is {shown(extra)}; give a dict of strings, such as {{"trial": "7"}}'
             )
         notes = {
-            "producer": _producer(),
+            "producer": f"retick {package_version()}".rstrip(),
             "backend": engine.backend,
             "seed": str(engine.config.seed),
             **engine._origin,

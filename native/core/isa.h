@@ -8,7 +8,15 @@
 #define RTK_ISA_JOIN(name, path) RTK_ISA_JOIN_(name, path)
 #define RTK_ISA_SYMBOL(name) RTK_ISA_JOIN(name, RTK_ISA)
 
-#ifdef RTK_HAVE_X86_PATHS
+// A build that will run where there is no AVX-512 can save the time of compiling that path.
+#ifndef RTK_HAVE_AVX512_PATH
+#define RTK_HAVE_AVX512_PATH 1
+#endif
+
+#if defined(RTK_HAVE_X86_PATHS) && !RTK_HAVE_AVX512_PATH
+#define RTK_ISA_DECLARE(type, name) extern const type name##_baseline, name##_avx2
+#define RTK_ISA_SELECT(isa, name) ((isa) == RTK_ISA_AVX2 ? &name##_avx2 : &name##_baseline)
+#elif defined(RTK_HAVE_X86_PATHS)
 #define RTK_ISA_DECLARE(type, name) extern const type name##_baseline, name##_avx2, name##_avx512
 #define RTK_ISA_SELECT(isa, name)                                                                  \
     ((isa) == RTK_ISA_AVX512 ? &name##_avx512                                                      \

@@ -12,6 +12,8 @@
 
 rtk_isa rtk_isa_best(void);
 uint32_t rtk_processor_count(void);
+/// Never 0.
+long rtk_process_id(void);
 /// Scattered reads of a large column spend most of their time finding its pages. It is only a hint.
 void rtk_prefer_huge_pages(void *memory, size_t size);
 uint64_t rtk_now_ns(void);

@@ -2,29 +2,26 @@
 
 #include "core/pool.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <unistd.h>
 
 #include "core/platform.h"
+#include "core/threads.h"
 
 // Waking a sleeping thread costs about this long, so waiting this long awake at most doubles it.
 #define SPIN_NS 50000
-#define STACK_SIZE (8u << 20)
 
 typedef struct worker {
     rtk_pool *pool;
     uint32_t number;
-    pthread_t thread;
+    rtk_thread thread;
 } worker;
 
 struct rtk_pool {
     uint32_t threads;
     uint32_t started; // workers that run in the process `owner`
-    pid_t owner;      // 0 before the first start
-    pthread_mutex_t mutex;
-    pthread_cond_t work, done;
+    long owner;       // 0 before the first start
+    rtk_mutex mutex;
+    rtk_signal work, done;
 
     // Stable from the store to `unclaimed` until `unfinished` is 0.
     rtk_task *task;
@@ -67,20 +64,20 @@ static bool spin_until(rtk_pool *pool, condition *holds)
     return true;
 }
 
-static void sleep_until(rtk_pool *pool, pthread_cond_t *signal, condition *holds)
+static void sleep_until(rtk_pool *pool, rtk_signal *signal, condition *holds)
 {
-    pthread_mutex_lock(&pool->mutex);
+    rtk_mutex_lock(&pool->mutex);
     while (!holds(pool)) {
-        pthread_cond_wait(signal, &pool->mutex);
+        rtk_signal_wait(signal, &pool->mutex);
     }
-    pthread_mutex_unlock(&pool->mutex);
+    rtk_mutex_unlock(&pool->mutex);
 }
 
-static void wake(rtk_pool *pool, pthread_cond_t *signal)
+static void wake(rtk_pool *pool, rtk_signal *signal)
 {
-    pthread_mutex_lock(&pool->mutex);
-    pthread_cond_broadcast(signal);
-    pthread_mutex_unlock(&pool->mutex);
+    rtk_mutex_lock(&pool->mutex);
+    rtk_signal_broadcast(signal);
+    rtk_mutex_unlock(&pool->mutex);
 }
 
 static void take_tasks(rtk_pool *pool, uint32_t thread)
@@ -97,7 +94,7 @@ static void take_tasks(rtk_pool *pool, uint32_t thread)
     }
 }
 
-static void *work(void *argument)
+static RTK_THREAD_RESULT work(void *argument)
 {
     worker *self = argument;
     rtk_pool *pool = self->pool;
@@ -110,45 +107,36 @@ static void *work(void *argument)
         }
         take_tasks(pool, self->number);
     }
-    return NULL;
+    return 0;
 }
 
 // A forked child has none of its parent's threads, and inherits the mutex in whatever state they
 // left it, so it starts afresh. Comparing process ids needs no global list of pools.
 static void adopt(rtk_pool *pool)
 {
-    pid_t process = getpid();
+    long process = rtk_process_id();
     if (pool->owner != process) {
         pool->owner = process;
         pool->started = 0;
         atomic_store(&pool->sleepers, 0);
-        pthread_mutex_init(&pool->mutex, NULL);
-        pthread_cond_init(&pool->work, NULL);
-        pthread_cond_init(&pool->done, NULL);
+        rtk_mutex_create(&pool->mutex);
+        rtk_signal_create(&pool->work);
+        rtk_signal_create(&pool->done);
     }
 }
 
 // Results do not depend on how many threads start, so a refusal only costs speed.
 static void start_workers(rtk_pool *pool)
 {
-    // Workers block every signal, so that the host's own threads receive them.
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
     while (pool->started < pool->threads - 1) {
         worker *next = &pool->workers[pool->started];
         *next = (worker){.pool = pool, .number = pool->started + 1};
-        if (pthread_create(&next->thread, &attributes, work, next) != 0) {
+        if (!rtk_thread_start(&next->thread, work, next)) {
             pool->threads = pool->started + 1;
             break;
         }
         pool->started++;
     }
-    pthread_attr_destroy(&attributes);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
 rtk_pool *rtk_pool_create(rtk_heap *heap, uint32_t threads)
@@ -170,11 +158,11 @@ void rtk_pool_destroy(const rtk_heap *heap, rtk_pool *pool)
     atomic_store(&pool->closing, true);
     wake(pool, &pool->work);
     for (uint32_t i = 0; i < pool->started; i++) {
-        pthread_join(pool->workers[i].thread, NULL);
+        rtk_thread_join(pool->workers[i].thread);
     }
-    pthread_cond_destroy(&pool->done);
-    pthread_cond_destroy(&pool->work);
-    pthread_mutex_destroy(&pool->mutex);
+    rtk_signal_destroy(&pool->done);
+    rtk_signal_destroy(&pool->work);
+    rtk_mutex_destroy(&pool->mutex);
     rtk_release(heap, pool);
 }
 
@@ -209,10 +197,10 @@ void rtk_pool_run(rtk_pool *pool, uint32_t count, rtk_task *task, void *user)
 void rtk_pool_lock(rtk_pool *pool)
 {
     adopt(pool);
-    pthread_mutex_lock(&pool->mutex);
+    rtk_mutex_lock(&pool->mutex);
 }
 
 void rtk_pool_unlock(rtk_pool *pool)
 {
-    pthread_mutex_unlock(&pool->mutex);
+    rtk_mutex_unlock(&pool->mutex);
 }

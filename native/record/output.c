@@ -1,20 +1,14 @@
-#define _DEFAULT_SOURCE
-#define _DARWIN_C_SOURCE
-
 #include "record/output.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "core/platform.h"
 #include "core/xxh3.h"
+#include "record/files.h"
 
 #define SUFFIX_ROOM 48
 #define FRAME_ROOM 16u
@@ -50,7 +44,7 @@ void rtk_output_open_memory(rtk_output *output, rtk_heap *heap, void *memory, si
                            .isa = rtk_isa_best(),
                            .max_size = memory == NULL ? UINT64_MAX : capacity,
                            .file = -1,
-                           .folder = AT_FDCWD,
+                           .folder = RTK_NO_FOLDER,
                            .memory = memory};
     // Room for a full buffer and the chunk that overfills it, so that a steady run never grows it.
     if (!rtk_buffer_reserve(heap, &output->pending.bytes, 2 * (RTK_CHUNK_SIZE + FRAME_ROOM), 1)) {
@@ -62,7 +56,7 @@ static void open_sibling(rtk_output *output, size_t room)
 {
     for (int i = 0; i < MAX_DRAFTS && output->file < 0 && (i == 0 || errno == EEXIST); i++) {
         snprintf(output->draft, room, "%s.%ld-%d.tmp", output->path, output->process, i);
-        output->file = open(output->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        output->file = rtk_file_create(output->draft);
     }
     if (output->file < 0) {
         fail_with_errno(output);
@@ -72,16 +66,12 @@ static void open_sibling(rtk_output *output, size_t room)
 static void open_partial(rtk_output *output, size_t room)
 {
     snprintf(output->draft, room, "%s.partial", output->path);
-    output->file =
-        open(output->draft, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
-    // A file system without locks is no reason to refuse; only a lock that is held is.
-    if (output->file >= 0 && flock(output->file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    output->file = rtk_file_claim(output->draft);
+    if (output->file < 0 && errno == EWOULDBLOCK) {
         rtk_output_fail(output, RTK_ERR_IO,
                         "another run is recording to '%.700s'; give this one another path",
                         output->path);
-        close(output->file);
-        output->file = -1;
-    } else if (output->file < 0 || ftruncate(output->file, 0) != 0) {
+    } else if (output->file < 0) {
         fail_with_errno(output);
     }
 }
@@ -101,11 +91,9 @@ void rtk_output_open_file(rtk_output *output, rtk_heap *heap, const char *path, 
     }
     strcpy(output->path, path);
     output->draft = output->path + room;
-    output->process = (long)getpid();
-    int folder = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    output->folder = folder >= 0 ? folder : AT_FDCWD;
-    struct stat facts;
-    if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode)) {
+    output->process = rtk_process_id();
+    output->folder = rtk_folder_hold();
+    if (rtk_path_is_special(path)) {
         // Renaming would replace a device or a pipe, not write to it.
         rtk_output_fail(
             output, RTK_ERR_IO,
@@ -120,7 +108,7 @@ void rtk_output_flush(rtk_output *output)
     const uint8_t *bytes = output->pending.bytes.data;
     size_t left = output->pending.size;
     output->pending.size = 0;
-    if (output->file >= 0 && output->process != (long)getpid()) {
+    if (output->file >= 0 && output->process != rtk_process_id()) {
         rtk_output_fail(output, RTK_ERR_IO,
                         "a forked process cannot write to its parent's log; abort the recording in "
                         "the child");
@@ -130,7 +118,7 @@ void rtk_output_flush(rtk_output *output)
         memcpy(output->memory + (output->size - left), bytes, left);
     }
     while (output->file >= 0 && left > 0) {
-        ssize_t written = write(output->file, bytes, left);
+        int64_t written = rtk_file_write(output->file, bytes, left);
         if (written >= 0) {
             bytes += written;
             left -= (size_t)written;
@@ -193,46 +181,18 @@ void rtk_sink_send(rtk_sink sink, rtk_record_kind kind, rtk_msg_writer *body)
     body->size = 0;
 }
 
-static int sync_file(int file)
-{
-#ifdef F_FULLFSYNC
-    if (fcntl(file, F_FULLFSYNC) == 0) {
-        return 0;
-    }
-#endif
-    return fsync(file);
-}
-
-// The file is whole under one name or the other, and some file systems cannot sync a folder, so a
-// failure here is not reported.
-static void sync_folder(rtk_output *output)
-{
-    char *folder = output->draft, *slash = strrchr(folder, '/');
-    if (slash != NULL) {
-        slash[1] = '\0';
-    }
-    int handle =
-        openat(output->folder, slash == NULL ? "." : folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (handle >= 0) {
-        sync_file(handle);
-        close(handle);
-    }
-}
-
 rtk_status rtk_output_publish(rtk_output *output)
 {
     rtk_output_flush(output);
     if (output->status != RTK_OK || output->file < 0) {
         return output->status;
     }
-    if (sync_file(output->file) != 0 ||
-        renameat(output->folder, output->draft, output->folder, output->path) != 0) {
+    if (!rtk_file_publish(output->file, output->folder, output->draft, output->path)) {
         fail_with_errno(output);
         return output->status;
     }
-    close(output->file);
+    rtk_file_close(output->file);
     output->file = -1;
-    sync_folder(output);
     return RTK_OK;
 }
 
@@ -240,16 +200,14 @@ void rtk_output_close(rtk_output *output)
 {
     if (output->file >= 0 && output->keeps_draft) {
         rtk_output_flush(output);
-        sync_file(output->file);
+        rtk_file_sync(output->file);
     } else if (output->file >= 0) {
-        unlinkat(output->folder, output->draft, 0);
+        rtk_file_remove(output->file, output->folder, output->draft);
     }
     if (output->file >= 0) {
-        close(output->file);
+        rtk_file_close(output->file);
     }
-    if (output->folder != AT_FDCWD) {
-        close(output->folder);
-    }
+    rtk_folder_release(output->folder);
     rtk_release(output->pending.heap, output->path);
     rtk_buffer_release(output->pending.heap, &output->pending.bytes);
 }

@@ -49,10 +49,10 @@ class Cache:
             (folder / key).write_text(value)
             (folder / key).replace(self.folder / key)
 
-    def library(self, key: str) -> Path | None:
+    def library(self, key: str, suffix: str = ".so") -> Path | None:
         """Return the library that was stored under `key`, if it is still as it was."""
         name = self.note(key)
-        path = self.folder / f"{name}.so"
+        path = self.folder / f"{name}{suffix}"
         try:
             intact = name is not None and digest(key, path.read_bytes()) == name
         except OSError:
@@ -64,7 +64,7 @@ class Cache:
         """Move a library from a workshop into the cache, and return where it now is."""
         name = digest(key, built.read_bytes())
         built.chmod(0o700)
-        path = built.replace(self.folder / f"{name}.so")
+        path = built.replace(self.folder / f"{name}{built.suffix}")
         self.put_note(key, name)
         return path
 
@@ -101,10 +101,10 @@ def _touch(path: Path) -> None:
         os.utime(path)
 
 
-def open_cache() -> Cache:
+def open_cache(name: str = "native") -> Cache:
     """Return the user's cache, or one for this process alone if that cannot be trusted."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(os.environ.get("RETICK_CACHE_DIR") or Path(home, "retick"), "native")
+    folder = Path(os.environ.get("RETICK_CACHE_DIR") or Path(home, "retick"), name)
     try:
         _check_holder(Path(os.path.realpath(folder)).parent)
         return Cache(_prepared(folder))

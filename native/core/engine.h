@@ -41,6 +41,8 @@ typedef struct rtk_system {
     size_t plan_size;
     rtk_device *device;
     rtk_kernel *kernel;
+    void (*code)(void); ///< what is bound, if anything
+    size_t scratch_size;
     rtk_type_set required, excluded;
     rtk_binding *bindings;
     uint32_t *total_offsets;
@@ -150,6 +152,8 @@ struct rtk_engine {
     uint32_t missing_callbacks;
     bool sealed;
     uint64_t digest; ///< valid once sealed
+    uint64_t edition;
+    rtk_memory *kept_program; ///< null until record/replace.h is asked for it
 
     rtk_world world;
     rtk_buffer scratch[RTK_SCRATCH_COUNT];

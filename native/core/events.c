@@ -62,6 +62,25 @@ void rtk_events_expire(rtk_engine *engine)
     }
 }
 
+void rtk_events_restamp(rtk_engine *engine, const int32_t places[RTK_MAX_SYSTEMS])
+{
+    for (rtk_type type = 0; type < engine->schema.count; type++) {
+        rtk_table *table = engine->world.stores[type].table;
+        uint32_t rows = engine->schema.types[type].kind == RTK_EVENT ? table->rows : 0;
+        uint32_t too_early = 0; // for any reader, being before the first tick
+        for (uint32_t row = 0; row < rows; row++) {
+            uint64_t stamp = rtk_table_keys(table, STAMP)[row];
+            int64_t moved =
+                (int64_t)stamp_of(stamp / RTK_MAX_SYSTEMS, 0) + places[stamp % RTK_MAX_SYSTEMS];
+            rtk_table_put_key(table, STAMP, row, (uint64_t)moved);
+            too_early += moved < 0;
+        }
+        if (too_early > 0) {
+            rtk_table_drop_front(table, too_early);
+        }
+    }
+}
+
 void rtk_inputs_expire(rtk_engine *engine)
 {
     for (rtk_type type = 0; type < engine->schema.count; type++) {

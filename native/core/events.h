@@ -11,6 +11,9 @@
 bool rtk_events_send(rtk_engine *engine, rtk_type type, rtk_entity target, const uint64_t *words);
 /// Drops the events that every reader has seen, at the start of a tick.
 void rtk_events_expire(rtk_engine *engine);
+/// Moves the events of the sender at each place in the schedule to `places` of it, which must not
+/// descend. -1 is the end of the tick before.
+void rtk_events_restamp(rtk_engine *engine, const int32_t places[RTK_MAX_SYSTEMS]);
 /// Drops the inputs, at the end of a tick.
 void rtk_inputs_expire(rtk_engine *engine);
 

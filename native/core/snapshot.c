@@ -1,8 +1,10 @@
 // Copies of the state in memory. Within one engine, a column that is unchanged is never copied.
+#include <stdio.h>
 #include <string.h>
 
 #include "core/entities.h"
 #include "core/restore.h"
+#include "record/replace.h"
 
 // Types are saved by their rank in order of name, which equal programs agree on.
 typedef struct saved_table {
@@ -24,6 +26,7 @@ typedef struct saved_column {
 struct rtk_snapshot {
     rtk_heap heap;
     rtk_memory *engine;
+    rtk_memory *program;
     uint64_t digest;
     uint64_t tick, seed;
     bool stopped;
@@ -147,6 +150,14 @@ rtk_status rtk_snapshot_update(rtk_snapshot *snapshot, rtk_engine *engine)
         return rtk_no_memory(engine, "a snapshot");
     }
     RTK_TRY(rtk_program_seal(engine));
+    rtk_memory *program = rtk_program_keep(engine);
+    if (program == NULL) {
+        return rtk_no_memory(engine, "a snapshot");
+    }
+    if (program != snapshot->program) {
+        rtk_memory_release(snapshot->program);
+        rtk_memory_retain(snapshot->program = program);
+    }
     save(snapshot, engine);
     return RTK_OK;
 }
@@ -185,6 +196,7 @@ void rtk_snapshot_destroy(rtk_snapshot *snapshot)
     rtk_buffer_release(&heap, &snapshot->tables);
     rtk_buffer_release(&heap, &snapshot->slots);
     rtk_memory_release(snapshot->engine);
+    rtk_memory_release(snapshot->program);
     rtk_release(&heap, snapshot);
 }
 
@@ -192,7 +204,7 @@ static rtk_status prepare(const rtk_snapshot *snapshot, rtk_engine *engine)
 {
     uint64_t digest;
     RTK_TRY(rtk_program_digest(engine, &digest));
-    if (digest != snapshot->digest) {
+    if (digest != snapshot->digest && snapshot->engine != engine->identity) {
         return rtk_refuse(engine,
                           "the snapshot is of program %016" PRIx64 ", and this engine's is "
                           "%016" PRIx64 "; give it the same types, systems, grids, spaces, tick "
@@ -262,6 +274,9 @@ rtk_status rtk_snapshot_restore(const rtk_snapshot *snapshot, rtk_engine *engine
     }
     RTK_TRY(rtk_restore_admit(engine, snapshot->tick));
     RTK_TRY(prepare(snapshot, engine));
+    if (snapshot->engine == engine->identity) {
+        RTK_TRY(rtk_program_reinstate(engine, snapshot->program));
+    }
 
     bool moved = restore_tables(snapshot, engine);
     rtk_world *world = &engine->world;
@@ -276,4 +291,29 @@ rtk_status rtk_snapshot_restore(const rtk_snapshot *snapshot, rtk_engine *engine
     }
     rtk_restore_finish(engine);
     return RTK_OK;
+}
+
+rtk_status rtk_snapshot_encode(const rtk_snapshot *snapshot, void *buffer, size_t capacity,
+                               size_t *size, char *message, size_t message_size)
+{
+    message_size = message == NULL ? 0 : message_size;
+    if (snapshot == NULL) {
+        snprintf(message, message_size,
+                 "the snapshot is null; pass one from rtk_snapshot_create()");
+        return RTK_ERR_INVALID_ARGUMENT;
+    }
+    rtk_engine *engine = NULL;
+    rtk_status status = rtk_program_open(snapshot->program, snapshot->heap.allocator, &engine,
+                                         message, message_size);
+    if (status == RTK_OK) {
+        status = rtk_snapshot_restore(snapshot, engine);
+        if (status == RTK_OK) {
+            status = rtk_checkpoint_encode(engine, NULL, buffer, capacity, size);
+        }
+        if (status != RTK_OK) {
+            snprintf(message, message_size, "%s", engine->message);
+        }
+    }
+    rtk_engine_destroy(engine);
+    return status;
 }

@@ -42,6 +42,8 @@ void rtk_systems_destroy(rtk_engine *engine)
     while (engine->system_count > 0) {
         destroy_system(engine, engine->systems[--engine->system_count]);
     }
+    rtk_memory_release(engine->kept_program);
+    engine->kept_program = NULL;
 }
 
 static rtk_status take_dependencies(rtk_engine *engine, rtk_system *system,
@@ -239,5 +241,7 @@ rtk_status rtk_system_bind(rtk_engine *engine, const char *name, void (*code)(vo
     }
     device->operations->discard(device, system->kernel);
     system->kernel = kernel;
+    system->code = code;
+    system->scratch_size = scratch_size;
     return RTK_OK;
 }

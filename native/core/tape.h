@@ -8,6 +8,7 @@ typedef struct rtk_tape_operations {
     /// A status other than RTK_OK, here and below, comes with the engine's message.
     rtk_status (*admit_tick)(rtk_engine *engine);
     void (*command)(rtk_engine *engine, const rtk_command *command);
+    void (*replaced)(rtk_engine *engine); ///< the program
     void (*before_callback)(rtk_engine *engine);
     void (*after_callback)(rtk_engine *engine);
     rtk_status (*tick)(rtk_engine *engine);

@@ -16,6 +16,7 @@ typedef enum rtk_record_kind {
     RTK_RECORD_FAILURE,
     RTK_RECORD_INDEX,
     RTK_RECORD_END,
+    RTK_RECORD_REPLACEMENT,
     RTK_RECORD_KIND_COUNT,
     RTK_RECORD_OPTIONAL = 64 ///< readers pass over this kind and those above
 } rtk_record_kind;

@@ -154,6 +154,7 @@ rtk_status rtk_head_decode(rtk_input *input, rtk_head *head, rtk_engine **engine
     rtk_description *facts = &head->description;
     RTK_TRY(get_provenance(input, head));
     RTK_TRY(rtk_input_expect(input, RTK_RECORD_PROGRAM));
+    head->program_offset = input->offset;
     RTK_TRY(rtk_program_decode(input, facts, engine));
     RTK_TRY(rtk_input_expect(input, RTK_RECORD_STATE));
     head->state_offset = input->offset;

@@ -8,7 +8,7 @@
 /// A description with the memory that it points into.
 typedef struct rtk_head {
     rtk_description description;
-    uint64_t state_offset;
+    uint64_t program_offset, state_offset;
     rtk_heap heap;
     rtk_note notes[RTK_MAX_NOTES];
     char *text;

@@ -20,7 +20,7 @@
 
 static const char *const kind_names[RTK_RECORD_KIND_COUNT] = {
     "header", "provenance", "program", "state", "data", "command",
-    "change", "tick",       "failure", "index", "end"};
+    "change", "tick",       "failure", "index", "end",  "replacement"};
 
 rtk_load_def rtk_load_def_default(void)
 {

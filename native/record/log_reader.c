@@ -41,6 +41,9 @@ rtk_status rtk_read_end(rtk_input *input, rtk_log_end *end)
 
 rtk_status rtk_skip_keyframe(rtk_input *input, uint64_t tick, uint64_t hash)
 {
+    if (input->kind == RTK_RECORD_PROGRAM) {
+        RTK_TRY(rtk_input_expect(input, RTK_RECORD_STATE));
+    }
     rtk_state_head state;
     rtk_input_reread(input);
     RTK_TRY(rtk_state_read_head(input, &state));
@@ -74,7 +77,7 @@ rtk_status rtk_find_keyframe(rtk_input *input, uint64_t root, uint64_t tick, uin
         input->next = child;
         RTK_TRY(rtk_input_next(input));
     }
-    return input->kind == RTK_RECORD_STATE
+    return input->kind == RTK_RECORD_STATE || input->kind == RTK_RECORD_PROGRAM
                ? RTK_OK
                : rtk_input_refuse(input, "the index leads here, and not to a keyframe");
 }

@@ -14,10 +14,10 @@ typedef struct rtk_log_end {
 rtk_status rtk_read_tick(rtk_input *input, uint64_t *hash);
 rtk_status rtk_read_failure(rtk_input *input, uint32_t *position, rtk_status *status);
 rtk_status rtk_read_end(rtk_input *input, rtk_log_end *end);
-/// Passes over a keyframe, which must be of the tick that came before it.
+/// Passes over a keyframe, from its program or its state. It must be of the tick before it.
 rtk_status rtk_skip_keyframe(rtk_input *input, uint64_t tick, uint64_t hash);
 
-/// Descends the index, and reads the record of the last keyframe at or before `tick`.
+/// Descends the index, and reads the first record of the last keyframe at or before `tick`.
 rtk_status rtk_find_keyframe(rtk_input *input, uint64_t root, uint64_t tick, uint64_t *found);
 
 #endif

@@ -46,7 +46,8 @@ uint64_t rtk_tick_hash(const void *body, size_t size)
 
 void rtk_log_writer_put(rtk_log_writer *writer, rtk_record_kind kind, const void *body, size_t size)
 {
-    if (kind == RTK_RECORD_STATE && writer->widths[0] == RTK_INDEX_WIDTH) {
+    bool is_keyframe = kind == RTK_RECORD_PROGRAM || kind == RTK_RECORD_STATE;
+    if (is_keyframe && writer->widths[0] == RTK_INDEX_WIDTH) {
         spill(writer, 0);
     }
     uint64_t offset = writer->output.size;
@@ -54,7 +55,11 @@ void rtk_log_writer_put(rtk_log_writer *writer, rtk_record_kind kind, const void
     if (writer->output.status != RTK_OK) {
         return;
     }
-    if (kind == RTK_RECORD_STATE) {
+    if (kind == RTK_RECORD_PROGRAM && writer->keyframe_count > 0) {
+        writer->program_offset = offset;
+    } else if (kind == RTK_RECORD_STATE) {
+        offset = writer->program_offset != 0 ? writer->program_offset : offset;
+        writer->program_offset = 0;
         writer->nodes[0][writer->widths[0]++] = (rtk_index_entry){writer->tick, offset};
         writer->keyframe_tick = writer->tick;
         writer->keyframe_count++;
@@ -62,7 +67,7 @@ void rtk_log_writer_put(rtk_log_writer *writer, rtk_record_kind kind, const void
         writer->tick++;
         writer->hash = rtk_tick_hash(body, size);
     }
-    writer->command_count += kind == RTK_RECORD_COMMAND;
+    writer->command_count += kind == RTK_RECORD_COMMAND || kind == RTK_RECORD_REPLACEMENT;
     writer->tick_failed = writer->tick_failed || kind == RTK_RECORD_FAILURE;
 }
 

@@ -14,6 +14,7 @@ typedef struct rtk_log_writer {
     rtk_msg_writer body;
     uint64_t tick, hash; ///< of the latest tick or first state; the caller sets those of the latter
     uint64_t keyframe_tick;
+    uint64_t program_offset; ///< of the program that begins a keyframe, until its state comes
     uint64_t keyframe_count, command_count;
     bool tick_failed;
     rtk_index_entry nodes[RTK_INDEX_DEPTH][RTK_INDEX_WIDTH];

@@ -8,6 +8,7 @@
 #include "record/command_codec.h"
 #include "record/head.h"
 #include "record/log_reader.h"
+#include "record/replace.h"
 #include "record/state_codec.h"
 
 #define TICK_RECORD_SIZE 14u // at the least
@@ -18,6 +19,8 @@ struct rtk_player {
     uint64_t index_offset;
     rtk_engine *own, *engine;
     bool verifies;
+    uint64_t first_digest; ///< of the log's first program, by this version's rules
+    uint64_t digest;       ///< the same of the program that was played last
     rtk_buffer scratch;
 
     rtk_player_info info;
@@ -47,6 +50,12 @@ static rtk_status look_ahead(rtk_player *self)
 static bool has_same_hash(const rtk_player *self)
 {
     return self->head->description.hash_version == RTK_HASH_VERSION;
+}
+
+// A host's engine with systems of its own keeps them, whatever the log replaces.
+static bool follows_log(const rtk_player *self)
+{
+    return self->engine->digest == self->digest;
 }
 
 static rtk_status check_playable(rtk_player *self)
@@ -127,6 +136,7 @@ static rtk_status open_log(rtk_player *self)
     }
     RTK_TRY(rtk_head_decode(input, self->head, &self->own));
     self->engine = self->own;
+    self->digest = self->first_digest = self->own->digest;
     RTK_TRY(check_playable(self));
     uint64_t first_record = input->next;
     RTK_TRY(read_end(self));
@@ -249,6 +259,14 @@ static rtk_status play_commands(rtk_player *self)
         case RTK_RECORD_COMMAND:
             RTK_TRY(play_command(self));
             break;
+        case RTK_RECORD_REPLACEMENT:
+            self->at_tick = false;
+            if (follows_log(self)) {
+                RTK_TRY(rtk_replacement_play(input, self->engine));
+                self->digest = self->engine->digest;
+            }
+            break;
+        case RTK_RECORD_PROGRAM:
         case RTK_RECORD_STATE:
             self->is_placed = false;
             RTK_TRY(rtk_skip_keyframe(input, self->info.tick, self->info.recorded_hash));
@@ -305,7 +323,7 @@ static rtk_status run_tick(rtk_player *self, bool continues, uint64_t *ran)
     rtk_step_def def = rtk_step_def_default();
     def.continues = continues;
     // Changes name their system by its place in the recorded schedule.
-    engine->tape.stand_in = engine->digest == self->own->digest ? stand_in : NULL;
+    engine->tape.stand_in = follows_log(self) ? stand_in : NULL;
     engine->tape.player = self;
     self->at_tick = false;
     self->stand_in_status = RTK_OK;
@@ -420,15 +438,36 @@ rtk_status rtk_player_step(rtk_player *self, uint64_t ticks, uint64_t *hashes, u
     return status;
 }
 
-// Loads the state record that the input has just read.
+// Goes from a keyframe's first record to its state, and gives the engine its program.
+static rtk_status load_program(rtk_player *self)
+{
+    rtk_input *input = &self->input;
+    rtk_engine *engine = self->engine;
+    bool is_first = input->kind == RTK_RECORD_STATE;
+    uint64_t state = is_first ? input->offset : input->next;
+    if ((follows_log(self) || engine == self->own) &&
+        !(is_first && engine->digest == self->first_digest)) {
+        input->next = is_first ? self->head->program_offset : input->offset;
+        RTK_TRY(rtk_input_expect(input, RTK_RECORD_PROGRAM));
+        RTK_TRY(rtk_program_read(input, engine));
+        self->digest = engine->digest;
+    } else if (is_first && engine->digest == self->first_digest) {
+        self->digest = self->first_digest;
+    }
+    input->next = state;
+    return rtk_input_expect(input, RTK_RECORD_STATE);
+}
+
+// Loads the keyframe whose first record the input has just read.
 static rtk_status load_keyframe(rtk_player *self, uint64_t tick)
 {
+    RTK_TRY(pass_on(self, rtk_restore_admit(self->engine, tick)));
+    RTK_TRY(load_program(self));
     rtk_state_head state;
     RTK_TRY(rtk_state_read_head(&self->input, &state));
     if (state.tick != tick || tick < self->head->description.tick) {
         return rtk_input_refuse(&self->input, "the index has it at tick %" PRIu64, tick);
     }
-    RTK_TRY(pass_on(self, rtk_restore_admit(self->engine, tick)));
     RTK_TRY(rtk_state_load(&self->input, &state, has_same_hash(self), self->engine));
     place(self, tick, state.hash);
     return RTK_OK;
@@ -438,8 +477,8 @@ static bool is_as_recorded(rtk_player *self)
 {
     uint64_t hash;
     return self->is_placed && self->at_tick && !self->info.finished && !self->info.mismatched &&
-           !self->engine->failed && rtk_engine_hash(self->engine, &hash) == RTK_OK &&
-           hash == self->info.recorded_hash;
+           (follows_log(self) || self->engine != self->own) && !self->engine->failed &&
+           rtk_engine_hash(self->engine, &hash) == RTK_OK && hash == self->info.recorded_hash;
 }
 
 rtk_status rtk_player_seek(rtk_player *self, uint64_t tick)
@@ -516,6 +555,7 @@ static rtk_status take_over(rtk_player *self, rtk_engine *engine)
     RTK_TRY(check_identity(self, engine));
     RTK_TRY(pass_on(self, rtk_program_seal(engine)));
     self->is_placed = false;
+    self->digest = self->first_digest;
     self->input.next = self->head->state_offset;
     RTK_TRY(rtk_input_expect(&self->input, RTK_RECORD_STATE));
     return load_keyframe(self, self->head->description.tick);

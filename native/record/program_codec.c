@@ -404,6 +404,30 @@ static rtk_status seal(decoder *self)
     return RTK_OK;
 }
 
+static rtk_status get_types(decoder *self)
+{
+    uint32_t count = rtk_msg_get_array(rtk_msg_key(self->body, "types"), RTK_MAX_TYPES);
+    self->description->type_count = count;
+    if (count == 0) {
+        rtk_msg_refuse(self->body, "the built-in type Position2D is missing");
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        RTK_TRY(get_type(self));
+    }
+    return RTK_OK;
+}
+
+static rtk_status get_systems(decoder *self)
+{
+    uint32_t count = rtk_msg_get_array(rtk_msg_key(self->body, "systems"), RTK_MAX_SYSTEMS);
+    self->description->system_count = count;
+    for (uint32_t i = 0; i < count; i++) {
+        RTK_TRY(get_system(self));
+    }
+    RTK_TRY(rtk_input_check(self->input));
+    return self->engine == NULL ? RTK_OK : seal(self);
+}
+
 rtk_status rtk_program_decode(rtk_input *input, rtk_description *description, rtk_engine **engine)
 {
     decoder self = {.input = input,
@@ -414,18 +438,38 @@ rtk_status rtk_program_decode(rtk_input *input, rtk_description *description, rt
     if (engine != NULL) {
         RTK_TRY(create_engine(&self, engine));
     }
-    description->type_count = rtk_msg_get_array(rtk_msg_key(self.body, "types"), RTK_MAX_TYPES);
-    if (description->type_count == 0) {
-        rtk_msg_refuse(self.body, "the built-in type Position2D is missing");
+    RTK_TRY(get_types(&self));
+    return get_systems(&self);
+}
+
+rtk_status rtk_program_decode_systems(rtk_input *input, rtk_engine *engine)
+{
+    rtk_description description = {0};
+    decoder self = {.input = input,
+                    .body = rtk_input_reread(input),
+                    .description = &description,
+                    .room = UINT64_MAX};
+    RTK_TRY(get_settings(&self));
+    RTK_TRY(get_types(&self));
+    RTK_TRY(check_so_far(&self));
+    if (description.type_count != engine->schema.count) {
+        return rtk_input_refuse(input, "it has other types than the first program");
     }
-    for (uint32_t i = 0; i < description->type_count; i++) {
-        RTK_TRY(get_type(&self));
-    }
-    description->system_count =
-        rtk_msg_get_array(rtk_msg_key(self.body, "systems"), RTK_MAX_SYSTEMS);
-    for (uint32_t i = 0; i < description->system_count; i++) {
-        RTK_TRY(get_system(&self));
-    }
-    RTK_TRY(rtk_input_check(input));
-    return engine == NULL ? RTK_OK : seal(&self);
+    // The engine keeps the settings that the program's digest leaves out.
+    rtk_identity identity = {0};
+    rtk_engine_identify(engine, &identity);
+    description.identity.config = identity.config;
+    self.engine = engine;
+    return get_systems(&self);
+}
+
+uint64_t rtk_program_digest_in(const void *body, size_t size)
+{
+    rtk_msg_reader reader;
+    rtk_msg_open(&reader, body, size);
+    rtk_msg_get_map(&reader, UINT32_MAX);
+    get_u32(rtk_msg_key(&reader, "version"));
+    get_u32(rtk_msg_key(&reader, "arithmetic_version"));
+    get_u32(rtk_msg_key(&reader, "hash_version"));
+    return rtk_msg_get_uint(rtk_msg_key(&reader, "digest"), UINT64_MAX);
 }

@@ -9,6 +9,7 @@
 #include "record/command_codec.h"
 #include "record/head.h"
 #include "record/log_writer.h"
+#include "record/program_codec.h"
 #include "record/state_codec.h"
 
 // A kill loses no more than the smaller of these.
@@ -30,7 +31,10 @@ typedef struct rtk_recorder {
     rtk_log_writer log;
     rtk_msg_writer body, before, held;
     bool holds, reported;
-    uint64_t tick; ///< for the records being made
+    bool replaced;             ///< so each keyframe carries its program
+    bool wants_keyframe;       ///< since the latest replacement
+    uint64_t confirmed_digest; ///< of the program where the held records begin
+    uint64_t tick;             ///< for the records being made
     uint64_t confirmed_tick;
     uint64_t keyframe_ticks;
     uint64_t keyframe_tick; ///< of the latest, held or written
@@ -174,17 +178,24 @@ static void flush_if_due(rtk_recorder *self)
     }
 }
 
+// The last quarter of the cap is left to the ticks, which a log cannot do without.
+static bool has_room(const rtk_output *output, uint64_t size)
+{
+    return output->size + size <= output->max_size / 4 * 3;
+}
+
 static bool is_keyframe_due(const rtk_engine *engine, const rtk_recorder *self)
 {
+    const rtk_output *output = &self->log.output;
+    if (self->wants_keyframe && has_room(output, rtk_state_size(engine))) {
+        return true;
+    }
     uint64_t since = engine->world.tick - self->keyframe_tick;
     if (self->keyframe_ticks != 0 || since % KEYFRAME_TICKS != 0) {
         return self->keyframe_ticks != 0 && since >= self->keyframe_ticks;
     }
-    // The last quarter of the cap is left to the ticks, which a log cannot do without.
-    const rtk_output *output = &self->log.output;
     uint64_t size = rtk_state_size(engine);
-    return size / since <= output->max_size / TICKS_TO_FILL &&
-           output->size + size <= output->max_size / 4 * 3;
+    return size / since <= output->max_size / TICKS_TO_FILL && has_room(output, size);
 }
 
 static void on_command(rtk_engine *engine, const rtk_command *command)
@@ -193,6 +204,17 @@ static void on_command(rtk_engine *engine, const rtk_command *command)
     if (settle(engine) == RTK_OK) {
         rtk_command_encode(&self->body, engine, command);
         rtk_sink_send(sink_for(self, engine->world.tick + 1), RTK_RECORD_COMMAND, &self->body);
+    }
+}
+
+static void on_replaced(rtk_engine *engine)
+{
+    rtk_recorder *self = engine->tape.recorder;
+    self->replaced = self->wants_keyframe = true;
+    self->confirmed_digest = self->holds ? self->confirmed_digest : engine->digest;
+    if (settle(engine) == RTK_OK) {
+        rtk_program_encode(&self->body, engine);
+        rtk_sink_send(sink_for(self, engine->world.tick + 1), RTK_RECORD_REPLACEMENT, &self->body);
     }
 }
 
@@ -221,8 +243,13 @@ static rtk_status on_tick(rtk_engine *engine)
     rtk_sink_send(sink, RTK_RECORD_TICK, &self->body);
     if (is_keyframe_due(engine, self)) {
         self->keyframe_tick = engine->world.tick;
+        if (self->replaced) {
+            rtk_program_encode(&self->body, engine);
+            rtk_sink_send(sink, RTK_RECORD_PROGRAM, &self->body);
+        }
         rtk_state_encode(sink, &self->body, engine);
     }
+    self->wants_keyframe = false;
     if (!self->holds) {
         flush_if_due(self);
     }
@@ -268,7 +295,7 @@ static rtk_status admit_restore(rtk_engine *engine, uint64_t tick)
 static void on_restored(rtk_engine *engine)
 {
     rtk_recorder *self = engine->tape.recorder;
-    uint64_t recorded = self->log.hash, hash = 0;
+    uint64_t recorded = self->log.hash, hash = 0, digest = self->confirmed_digest;
     self->keyframe_tick = self->log.keyframe_tick;
     size_t kept = 0;
     held_record record;
@@ -277,11 +304,14 @@ static void on_restored(rtk_engine *engine)
             recorded = rtk_tick_hash(body, record.size);
         } else if (record.kind == RTK_RECORD_STATE) {
             self->keyframe_tick = record.tick;
+        } else if (record.kind == RTK_RECORD_REPLACEMENT) {
+            digest = rtk_program_digest_in(body, record.size);
         }
     }
     self->held.size = kept;
+    self->wants_keyframe = false;
     rtk_engine_hash(engine, &hash);
-    if (hash != recorded) {
+    if (hash != recorded || engine->digest != digest) {
         rtk_output_fail(&self->log.output, RTK_ERR_INVALID_ARGUMENT,
                         "the restored state is not the one recorded for tick %" PRIu64
                         "; take snapshots straight after a tick, before any command",
@@ -310,6 +340,7 @@ static void on_shut_down(rtk_engine *engine)
 
 static const rtk_tape_operations operations = {.admit_tick = check,
                                                .command = on_command,
+                                               .replaced = on_replaced,
                                                .before_callback = before_callback,
                                                .after_callback = after_callback,
                                                .tick = on_tick,
@@ -329,6 +360,7 @@ static rtk_status write_head(rtk_engine *engine, const rtk_recorder_def *def, rt
         RTK_TRY(rtk_engine_hash(engine, &self->log.hash));
         self->log.tick = self->confirmed_tick = self->keyframe_tick = engine->world.tick;
         self->keyframe_ticks = def->keyframe_ticks;
+        self->confirmed_digest = engine->digest;
         // With room for a whole chunk, no later keyframe allocates.
         self->body.failed =
             !rtk_buffer_reserve(&engine->heap, &self->body.bytes, RTK_CHUNK_SIZE + 1, 1);
@@ -422,6 +454,9 @@ rtk_status rtk_recorder_confirm(rtk_engine *engine, uint64_t tick)
     held_record record;
     for (const uint8_t *body; (body = next_held(self, &done, tick, &record)) != NULL;) {
         rtk_log_writer_put(&self->log, record.kind, body, record.size);
+        if (record.kind == RTK_RECORD_REPLACEMENT) {
+            self->confirmed_digest = rtk_program_digest_in(body, record.size);
+        }
     }
     if (done > 0) {
         self->held.size -= done;

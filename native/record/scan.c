@@ -34,6 +34,7 @@ static rtk_status scan_record(rtk_input *input, rtk_record_kind previous, rtk_de
     rtk_change change;
     switch (kind) {
     case RTK_RECORD_COMMAND:
+    case RTK_RECORD_REPLACEMENT:
         facts->command_count++;
         return RTK_OK;
     case RTK_RECORD_CHANGE:
@@ -43,6 +44,7 @@ static rtk_status scan_record(rtk_input *input, rtk_record_kind previous, rtk_de
         facts->last_tick++;
         facts->last_hash = hash;
         return RTK_OK;
+    case RTK_RECORD_PROGRAM:
     case RTK_RECORD_STATE:
         RTK_TRY(rtk_skip_keyframe(input, facts->last_tick, facts->last_hash));
         facts->keyframe_count++;

@@ -55,6 +55,10 @@ class Backend:
         """Make the same choice as `other`, and share the code that it has compiled."""
         vars(self).update(vars(other))
 
+    def forget(self) -> None:
+        """Make `compile` start again, for a program whose systems were replaced."""
+        self._library, self._plan_count = None, 0
+
     def name(self, program: Program) -> str:
         if self._wanted != "auto":
             return self._wanted

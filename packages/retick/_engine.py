@@ -21,6 +21,7 @@ from retick._loop import Clock, Loop, RunReport
 from retick._observers import Observers
 from retick._program import Program, pointer_to
 from retick._reflect import adopt_program, config_of
+from retick._replace import callers_for
 from retick._schema import Kind, from_raw, real_scalar
 from retick._snapshots import Snapshot, Snapshots
 from retick._values import Command, entity_ids
@@ -268,14 +269,37 @@ class Engine:
     def snapshot(self) -> Snapshot:
         """Seal the program, and copy the state."""
         with self._core:
-            return self._snapshots.take()
+            return self._snapshots.take(self._program.systems, self._origin)
 
     def restore(self, snapshot: Snapshot) -> None:
-        """Replace the state with one from any engine with the same program; it clears `failed`."""
+        """Replace the state with one from any engine with the same program; it clears `failed`.
+
+        One that this engine took before `replace_program` brings the earlier systems back.
+        """
         if not isinstance(snapshot, Snapshot):
             raise RetickError(f"restore() got {shown(snapshot)}; give what snapshot() returned")
         with self._core as engine:
             self._core.check(lib.rtk_snapshot_restore(snapshot._pointer, engine))
+            if self._loop.is_stale():
+                self._origin = snapshot._origin
+                self._loop.follow_program(callers_for(self._program, snapshot._systems))
+
+    def replace_program(self, source: "Engine", /) -> None:
+        """Take the systems of another engine with the same schema, and keep the state.
+
+        It is a recorded command, so a log plays across it. Both engines are sealed.
+        """
+        if not isinstance(source, Engine):
+            raise RetickError(f"replace_program() got {shown(source)}; give an rt.Engine")
+        with self._core as engine, source._core as theirs:
+            self._core.check(lib.rtk_program_admit(engine, theirs))
+            callers = callers_for(self._program, source._program.systems)
+            try:
+                self._core.check(lib.rtk_program_replace(engine, theirs))
+            finally:
+                if self._loop.is_stale():
+                    self._origin = source._origin
+                    self._loop.follow_program(callers)
 
     def clone(self) -> "Engine":
         """Seal the program, and return an engine with the same program, state and options.

@@ -13,8 +13,10 @@ from retick._backends import Backend
 from retick._core import status_name, status_of
 from retick._errors import RetickError
 from retick._ffi import ffi, lib
+from retick._host import Caller
 from retick._observers import Observers
 from retick._program import Program
+from retick._replace import catch_up
 from retick._values import input_commands
 
 # How long the core may run, or a paced loop sleep, before Python looks for signals.
@@ -98,6 +100,7 @@ class Loop:
         self._interrupted = False
         self._frame_budget: int | None = None  # of the run in progress
         self._status: int = lib.RTK_OK
+        self._edition = 0
 
     def interrupt(self) -> None:
         if not self._core.shut_down:
@@ -126,6 +129,19 @@ class Loop:
             self._backend.bind(self._program)
             self._calls_python = len(self._program.systems) > len(self._program.plans)
             self._prepared = True
+
+    def is_stale(self) -> bool:
+        """Whether the core has exchanged its systems since `follow_program`."""
+        return bool(lib.rtk_program_edition(self._core.pointer) != self._edition)
+
+    def follow_program(self, callers: dict[str, Caller]) -> None:
+        """Catch up with a replacement of the systems, and have code ready for the new ones."""
+        catch_up(self._program, callers)
+        self._edition = lib.rtk_program_edition(self._core.pointer)
+        self._backend.forget()
+        if self._prepared:
+            self._prepared = False
+            self._prepare()
 
     def step(self, ticks: int, inputs: object) -> int:
         self.refuse_nesting("step()")
@@ -287,7 +303,11 @@ class Loop:
         with _HeldCtrlC(self.interrupt), self._driving(call):
             self._prepare()
             self._observers.start()
-            yield
+            try:
+                yield
+            finally:
+                if self.is_stale():
+                    self.follow_program({})
 
     def _run_info(self) -> Any:
         lib.rtk_run_get_info(self._core.pointer, self._run)

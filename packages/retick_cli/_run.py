@@ -114,6 +114,7 @@ def _check_files(arguments: Namespace) -> None:
 def _observe(
     engine: "Engine", watcher: "ConfigWatcher | None", arguments: Namespace, stack: ExitStack
 ) -> None:
+    from retick_runner import Reloader
     from retick_runner._observers import ConfigReloader
 
     with stage("engine"):
@@ -122,6 +123,8 @@ def _observe(
         # A pipe can be read only once.
         if watcher and arguments.pace and os.path.isfile(watcher.path):
             engine.attach(ConfigReloader(watcher, lambda error: _say(describe("config", error))))
+        if arguments.pace and arguments.model and os.path.isfile(arguments.model):
+            engine.attach(Reloader(on_error=_say_not_reloaded))
         if sys.stderr.isatty() and not arguments.quiet:
             from retick_cli._progress import progress_bar
 
@@ -247,6 +250,10 @@ def _tell_of_files(outputs: _Outputs, arguments: Namespace) -> dict[str, object]
     for line in () if arguments.quiet else lines:
         _say(line)
     return files
+
+
+def _say_not_reloaded(error: "RetickError") -> None:
+    _say(f"not reloaded, so the old systems go on: {error}")
 
 
 def _say(message: str) -> None:

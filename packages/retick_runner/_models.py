@@ -16,6 +16,7 @@ from retick import Config, Context, Engine, ErrorCode, RetickError, ScriptError
 from retick._floats import pinned
 from retick._log import emit
 from retick_runner._origin import note_origin
+from retick_runner._recipes import remember
 from retick_runner._runs import Run
 from retick_runner._scenes import scene_file, scene_hint, scene_modules
 from retick_runner._source import importing_beside, is_model_code, run_file
@@ -34,6 +35,7 @@ class Model:
     config: Config = field(default_factory=Config)
     file: str | None = None
     sha256: str | None = None
+    is_module: bool = False  # and not a function that was handed over
 
 
 def load(
@@ -135,6 +137,8 @@ def build_run(
         raise RetickError(f"{model.name} has no parameter {unused[0]!r}; {fix}")
     used = {name: value for name, value in parameters.items() if name in requested}
     note_origin(engine, os.path.basename(model.name), model.sha256, used)
+    if model.file and model.is_module:
+        remember(engine, model.file, model.config, used)
     return Run(engine, engine)
 
 
@@ -187,7 +191,7 @@ def _from_module(name: str, file: str, module: ModuleType, sha256: str | None) -
         raise RetickError(
             f"{name}: config is {config!r:.60}; make it an rt.Config(...), or give it another name"
         )
-    return Model(name, build, config, file, sha256)
+    return Model(name, build, config, file, sha256, is_module=True)
 
 
 def _check_built(model: Model, config: Config, engine: Engine) -> None:

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from types import FrameType
 
 from retick import ConfigWatcher, Engine, RetickError
+from retick_runner._recipes import stamp_of
 from retick_runner._runs import Run
 
 
@@ -94,11 +95,7 @@ class ConfigReloader:
         self._seen: tuple[int, ...] | None = None
 
     def on_frame(self, engine: Engine) -> None:
-        try:
-            status = os.stat(self._watcher.path)
-            seen: tuple[int, ...] = (status.st_ino, status.st_size, status.st_mtime_ns)
-        except OSError:
-            seen = ()
+        seen = stamp_of(self._watcher.path)
         if seen != self._seen:
             self._seen = seen
             try:

@@ -11,7 +11,7 @@ from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
 
 # The modules that models have imported from their own folders. The next model must not see them.
-_neighbours: set[str] = set()
+_neighbours: dict[str, str | None] = {}  # to their files
 
 
 class _FreshLoader(SourceFileLoader):
@@ -46,7 +46,7 @@ class _NeighbourFinder:
             return None
         for folder in path:
             if spec := FileFinder(folder, (_FreshLoader, [".py"])).find_spec(name):
-                _neighbours.add(name)
+                _neighbours[name] = spec.origin
                 return spec
         return None
 
@@ -65,7 +65,7 @@ def importing_beside(file: str) -> Iterator[None]:
 def run_file(file: str, source: bytes) -> ModuleType:
     """Run what was read from the file at an absolute path, as a new module."""
     while _neighbours:
-        sys.modules.pop(_neighbours.pop(), None)
+        sys.modules.pop(_neighbours.popitem()[0], None)
     name = f"_retick_model_{hashlib.sha256(os.fsencode(file)).hexdigest()[:12]}"
     loader = _FreshLoader(name, file)
     loader.source = source
@@ -76,6 +76,11 @@ def run_file(file: str, source: bytes) -> ModuleType:
     with importing_beside(file):
         loader.exec_module(module)
     return module
+
+
+def neighbour_files() -> list[str]:
+    """The files that the latest model has imported from its own folder."""
+    return [file for file in _neighbours.values() if file]
 
 
 def is_model_code(module_globals: dict[str, object]) -> bool:

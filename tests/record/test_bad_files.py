@@ -66,7 +66,7 @@ CHECKPOINT_FAULTS = {
     "format version 2.*newer Retick": lambda r: put(r[0][1], 1, 2),
     "program version 2.*newer Retick": lambda r: program(r).update(version=2, kernels=[]),
     "not a Retick checkpoint": lambda r: put(r[0][1], 0, "retick movie"),
-    "unknown kind 11.*newer Retick": lambda r: r.insert(3, [11, None]),
+    "unknown kind 63.*newer Retick": lambda r: r.insert(3, [63, None]),
     "unknown kind 'kernel'": lambda r: put(named(r, "systems", "drift"), "kind", "kernel"),
     "the program record belongs there": lambda r: r.pop(2),
     "oversized": lambda r: r.append(r[-1]),
@@ -154,7 +154,7 @@ LOG_FAULTS = {
     "change record.*outside what": lambda r: put(first(r, files.CHANGE)[1], slice(1, 3), [1, 0]),
     "mismatch.*0000000000000007 at tick 1,": lambda r: put(first(r, files.TICK), 1, 7),
     "not the state after tick 4": lambda r: put(bodies(r, files.STATE)[1], "hash", 7),
-    "does not belong there": lambda r: r.insert(6, r[2]),
+    "does not belong there": lambda r: r.insert(6, r[1]),
     "claims to reach tick 1099511627776": lambda r: put(r[-1][1], 1, 2**40),
     "the log's end disagrees": lambda r: put(r[-1][1], 1, 11),
 }

@@ -13,6 +13,7 @@
 #include "retick/loop.h"
 #include "retick/program.h"
 #include "retick/reflect.h"
+#include "retick/reload.h"
 #include "retick/rollback.h"
 #include "retick/world.h"
 

@@ -429,11 +429,17 @@ rtk_status rtk_world_submit(rtk_engine *engine, const rtk_command *given)
     rtk_command command = *given;
     RTK_TRY(stage(engine, &command));
     uint64_t floats = rtk_floats_pin();
+    uint64_t allocations = engine->heap.allocations;
+    rtk_mark mark = rtk_profiler_begin(engine, RTK_ROW_COMMANDS);
     rtk_status status = apply(engine, &command);
+    rtk_profiler_end(engine, mark, command.count);
+    rtk_profiler_count_command(engine, allocations);
     rtk_phase phase = engine->phase;
     engine->phase = RTK_PHASE_NOTIFYING;
     if (status == RTK_OK && engine->tape.operations != NULL) {
+        mark = rtk_profiler_begin(engine, RTK_ROW_RECORDING);
         engine->tape.operations->command(engine, &command);
+        rtk_profiler_end(engine, mark, 0);
     }
     for (uint32_t i = 0; i < engine->observer_count && status == RTK_OK; i++) {
         const rtk_observer *observer = (rtk_observer *)engine->observers.data + i;

@@ -42,6 +42,7 @@ static rtk_status launch_rows(rtk_engine *engine, rtk_launch *launch, const rtk_
     if (table != NULL) {
         rtk_bind_own(engine, launch, table);
     }
+    engine->profiler.system_items += table != NULL ? count : 0;
     rtk_job job = {.launch = launch,
                    .count = count,
                    .rows = rows,

@@ -234,7 +234,11 @@ rtk_status rtk_effects_apply(rtk_engine *engine)
 {
     const uint64_t *words = engine->scratch[RTK_SCRATCH_EFFECTS].data;
     const uint32_t *starts = engine->scratch[RTK_SCRATCH_EFFECT_STARTS].data;
+    if (engine->effect_count == 0) {
+        return RTK_OK;
+    }
     rtk_status status = RTK_OK;
+    rtk_mark mark = rtk_profiler_begin(engine, RTK_ROW_COMMANDS);
     for (size_t i = 0; i < engine->effect_count && status == RTK_OK; i++) {
         if (i + LOOK_AHEAD < engine->effect_count) {
             __builtin_prefetch(site_of(engine, words + starts[i + LOOK_AHEAD]), 1);
@@ -247,6 +251,7 @@ rtk_status rtk_effects_apply(rtk_engine *engine)
             status = apply(engine, at, effect);
         }
     }
+    rtk_profiler_end(engine, mark, engine->effect_count);
     engine->effect_count = engine->effect_words = 0;
     return status;
 }

@@ -77,6 +77,7 @@ static rtk_status assemble(rtk_engine *engine)
         return rtk_no_memory(engine, "an engine");
     }
     RTK_TRY(rtk_entities_create(engine));
+    RTK_TRY(rtk_profiler_create(engine));
 
     const rtk_field_def position = {"position", engine->schema.real, 2, 1, NULL};
     const rtk_type_def built_in = {sizeof built_in, "Position2D", RTK_COMPONENT, &position, 1};
@@ -139,6 +140,7 @@ rtk_status rtk_engine_shutdown(rtk_engine *engine)
     if (engine->tape.operations != NULL) {
         engine->tape.operations->shut_down(engine);
     }
+    rtk_profiler_shut_down(engine);
     engine->shut_down = true;
 
     rtk_heap *heap = &engine->heap;
@@ -167,6 +169,7 @@ rtk_status rtk_engine_shutdown(rtk_engine *engine)
 void rtk_engine_destroy(rtk_engine *engine)
 {
     if (rtk_engine_shutdown(engine) == RTK_OK) {
+        rtk_profiler_destroy(engine);
         rtk_heap heap = engine->heap;
         rtk_release(&heap, engine);
     }

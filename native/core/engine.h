@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 
+#include "core/profile.h"
 #include "core/space.h"
 #include "core/table.h"
 #include "core/tape.h"
@@ -29,6 +30,7 @@ typedef struct rtk_system {
     uint32_t after_count;
     uint32_t every;
     double budget_ms;
+    rtk_row row;       ///< in the profiler
     uint32_t position; ///< in the schedule
     uint64_t digest;   ///< of its plan or access
 
@@ -173,6 +175,7 @@ struct rtk_engine {
     rtk_buffer observers;
     uint32_t observer_count;
     rtk_tape tape;
+    rtk_profiler profiler;
     char message[RTK_MESSAGE_SIZE];
 };
 

@@ -298,6 +298,7 @@ rtk_status rtk_entities_spawn(rtk_engine *engine, const rtk_type_set *types, siz
         log_table(engine, table, "archetype_grow", "a table has grown");
     }
 
+    engine->profiler.info.entities_total += count;
     uint32_t first = rtk_table_append(table, (uint32_t)count);
     rtk_entity *entities = rtk_column_read(table, &table->columns[0]);
     const rtk_entity *reusable = rtk_table_keys(world->free_list, 0);

@@ -38,6 +38,7 @@ rtk_status rtk_engine_hash(rtk_engine *engine, uint64_t *out)
         return rtk_refuse(engine, "cannot hash the state inside a system, or into null; hash it "
                                   "between ticks");
     }
+    rtk_mark mark = rtk_profiler_begin(engine, RTK_ROW_HASHING);
     const rtk_world *world = &engine->world;
     // The free list's length is here because its table has no name, like that of bare entities.
     const uint64_t header[] = {RTK_HASH_VERSION, world->tick,       world->seed,
@@ -48,5 +49,6 @@ rtk_status rtk_engine_hash(rtk_engine *engine, uint64_t *out)
         hash = rtk_mix(hash, hash_table(engine, table));
     }
     *out = hash;
+    rtk_profiler_end(engine, mark, rtk_world_entity_count(engine));
     return RTK_OK;
 }

@@ -83,12 +83,18 @@ rtk_status rtk_run_frame(rtk_engine *engine, uint64_t now_ns)
     step.ticks = wanted < run->def.frame_budget_ticks ? wanted : run->def.frame_budget_ticks;
     uint64_t ran;
     run->info.frames++;
-    RTK_TRY(rtk_run_ticks(engine, &step, true, &ran));
+    rtk_mark mark = rtk_profiler_begin_frame(engine);
+    rtk_status status = rtk_run_ticks(engine, &step, true, &ran);
+    if (status != RTK_OK) {
+        rtk_profiler_abandon(engine, mark);
+        return status;
+    }
     if (wanted > ran && !run->info.finished) {
         drop_ticks(engine, wanted - ran);
     }
     uint64_t into_tick = due > spent_ticks(run) ? RTK_NS_PER_SECOND : scaled % RTK_NS_PER_SECOND;
     rtk_present_frame(engine, run->info.ticks == 0 || due < spent_ticks(run) ? 0 : into_tick);
+    rtk_profiler_end_frame(engine, mark);
     return RTK_OK;
 }
 

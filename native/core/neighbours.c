@@ -40,7 +40,9 @@ static bool refresh(rtk_engine *engine, rtk_type type)
             sources[count].axes[lane] = rtk_column_read(table, &lanes[lane]);
         }
     }
+    rtk_mark mark = rtk_profiler_begin(engine, RTK_ROW_NEIGHBOURS);
     bool built = rtk_space_build(&engine->heap, &index->space, sources, count);
+    rtk_profiler_end(engine, mark, index->space.count);
     // A lookup that writes may have raised its columns' versions already, ahead of its writes.
     const rtk_system *system = engine->running;
     bool lasts = system->plan->order == RTK_ORDER_PARALLEL || !rtk_set_has(&system->writes, type);

@@ -27,6 +27,8 @@ struct rtk_pool {
     rtk_task *task;
     void *user;
     uint32_t count;
+    rtk_task_watcher *watch;
+    void *watcher;
 
     atomic_uint unclaimed, unfinished, sleepers;
     atomic_bool caller_sleeps, closing;
@@ -85,7 +87,11 @@ static void take_tasks(rtk_pool *pool, uint32_t thread)
     unsigned left = atomic_load(&pool->unclaimed);
     while (left > 0) {
         if (atomic_compare_exchange_weak(&pool->unclaimed, &left, left - 1)) {
-            pool->task(pool->user, pool->count - left, thread);
+            if (pool->watch != NULL) {
+                pool->watch(pool->watcher, pool->task, pool->user, pool->count - left, thread);
+            } else {
+                pool->task(pool->user, pool->count - left, thread);
+            }
             if (atomic_fetch_sub(&pool->unfinished, 1) == 1 && atomic_load(&pool->caller_sleeps)) {
                 wake(pool, &pool->done);
             }
@@ -192,6 +198,12 @@ void rtk_pool_run(rtk_pool *pool, uint32_t count, rtk_task *task, void *user)
         sleep_until(pool, &pool->done, is_done);
         atomic_store(&pool->caller_sleeps, false);
     }
+}
+
+void rtk_pool_watch(rtk_pool *pool, rtk_task_watcher *watch, void *watcher)
+{
+    pool->watch = watch;
+    pool->watcher = watcher;
 }
 
 void rtk_pool_lock(rtk_pool *pool)

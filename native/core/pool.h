@@ -19,6 +19,12 @@ void rtk_pool_destroy(const rtk_heap *heap, rtk_pool *pool);
 /// Runs tasks 0 to `count` - 1, started in that order, and returns when all are done.
 void rtk_pool_run(rtk_pool *pool, uint32_t count, rtk_task *task, void *user);
 
+/// Calls `task` with the arguments after it, so that the profiler can time each.
+typedef void rtk_task_watcher(void *watcher, rtk_task *task, void *user, uint32_t index,
+                              uint32_t thread);
+/// Passes the tasks of runs that use several threads through `watch`; null stops that.
+void rtk_pool_watch(rtk_pool *pool, rtk_task_watcher *watch, void *watcher);
+
 /// Lets tasks take turns at something shared.
 void rtk_pool_lock(rtk_pool *pool);
 void rtk_pool_unlock(rtk_pool *pool);

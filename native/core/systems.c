@@ -214,7 +214,10 @@ rtk_status rtk_system_add(rtk_engine *engine, const rtk_system_def *def)
     rtk_floats_restore(floats);
     if (status == RTK_OK) {
         engine->systems[engine->system_count++] = system;
-    } else {
+        status = rtk_profiler_enrol_systems(engine);
+        engine->system_count -= status != RTK_OK;
+    }
+    if (status != RTK_OK) {
         destroy_system(engine, system);
     }
     return status;

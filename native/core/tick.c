@@ -26,11 +26,14 @@ static rtk_status run_schedule(rtk_engine *engine)
     engine->fill_warnings = 0;
     rtk_events_expire(engine);
     rtk_status status = RTK_OK;
+    uint64_t now_ns = 0;
     engine->phase = RTK_PHASE_SYSTEM;
     for (uint32_t i = 0; i < engine->system_count && status == RTK_OK; i++) {
         engine->running = engine->schedule[i];
         if (engine->running->every == 1 || engine->world.tick % engine->running->every == 0) {
+            rtk_mark mark = rtk_profiler_begin_system(engine, now_ns);
             status = rtk_dispatch(engine);
+            rtk_profiler_end_system(engine, mark, &now_ns);
         }
     }
     engine->phase = RTK_PHASE_IDLE;
@@ -80,13 +83,9 @@ static rtk_status admit_tick(rtk_engine *engine)
     return engine->tape.operations == NULL ? RTK_OK : engine->tape.operations->admit_tick(engine);
 }
 
-static rtk_status run_tick(rtk_engine *engine, const rtk_step_def *def, bool presents,
-                           uint64_t *ran)
+static rtk_status advance(rtk_engine *engine, const rtk_step_def *def, bool presents, uint64_t *ran)
 {
-    RTK_TRY(admit_tick(engine));
-    if (!rtk_history_reserve_measurements(engine)) {
-        return rtk_no_memory(engine, "the measurements");
-    }
+    uint64_t allocations = engine->heap.allocations;
     for (uint32_t i = 0; i < def->input_count; i++) {
         RTK_TRY(rtk_world_submit(engine, &def->inputs[i]));
     }
@@ -100,9 +99,30 @@ static rtk_status run_tick(rtk_engine *engine, const rtk_step_def *def, bool pre
         refresh_views(engine);
     }
     rtk_present_tick(engine, presents);
-    if (engine->tape.operations != NULL) {
-        RTK_TRY(engine->tape.operations->tick(engine));
+    rtk_profiler_count_tick(engine, allocations);
+    if (engine->tape.operations == NULL) {
+        return RTK_OK;
     }
+    rtk_mark mark = rtk_profiler_begin(engine, RTK_ROW_RECORDING);
+    rtk_status status = engine->tape.operations->tick(engine);
+    rtk_profiler_end(engine, mark, 0);
+    return status;
+}
+
+static rtk_status run_tick(rtk_engine *engine, const rtk_step_def *def, bool presents,
+                           uint64_t *ran)
+{
+    RTK_TRY(admit_tick(engine));
+    if (!rtk_history_reserve_measurements(engine)) {
+        return rtk_no_memory(engine, "the measurements");
+    }
+    rtk_mark mark = rtk_profiler_begin_tick(engine, !presents);
+    rtk_status status = advance(engine, def, presents, ran);
+    if (status != RTK_OK) {
+        rtk_profiler_abandon(engine, mark);
+        return status;
+    }
+    rtk_profiler_end_tick(engine, mark, !presents);
     return engine->observer_count > 0 ? notify(engine) : RTK_OK;
 }
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from retick._arguments import advice, shown
-from retick._config import Config
+from retick._config import Budgets, Config
 from retick._core import Core
 from retick._declare import HostSystem, Position2D, System
 from retick._errors import RetickError
@@ -223,6 +223,13 @@ class Program:
             setattr(definition, member, value)
         self.core.check(lib.rtk_system_add(self.core.pointer, definition))
         self.systems.append(system)
+        if not system.budget_ms and self._default_budget_ms == Budgets().system_time_default_ms:
+            self.mute_budget(system.name)
+
+    def mute_budget(self, name: str) -> None:
+        """Count a system's overruns without logging them, since nobody chose its budget."""
+        row = lib.rtk_profile_find_row(self.core.pointer, lib.RTK_ROW_KIND_SYSTEM, name.encode())
+        lib.rtk_profile_mute(self.core.pointer, row, True)
 
     def digest(self) -> int:
         with self.core as engine:

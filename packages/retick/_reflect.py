@@ -91,6 +91,7 @@ def _adopt_system(program: Program, number: int) -> None:
     core.check(lib.rtk_system_describe(core.pointer, number, described))
     after = (lib.rtk_system_after(core.pointer, number, n) for n in range(described.after_count))
     place = (text(described.name), tuple(map(text, after)), described.budget_ms, described.every)
+    program.mute_budget(place[0])
     if not described.plan:
         program.systems.append(HostSystem(*place, None, _NOWHERE))
         return

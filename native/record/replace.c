@@ -173,6 +173,8 @@ static rtk_status exchange(rtk_input *input, rtk_engine *engine, const rtk_engin
     }
     rtk_systems_destroy(engine);
     swap_roster(engine, &other);
+    // Each system got its row as it was added, so this cannot fail.
+    rtk_profiler_enrol_systems(engine);
     RTK_TRY(status);
 
     engine->edition++;

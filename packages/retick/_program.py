@@ -79,6 +79,10 @@ def _as_filed(stored: Stored, theirs: Layout) -> bool:
     return theirs.kind in kinds and [*map(filed, stored.fields)] == [*map(filed, theirs.fields)]
 
 
+def is_default_budget(budget_ms: float) -> bool:
+    return budget_ms == Budgets().system_time_default_ms
+
+
 class Program:
     """Registers things with the core, and remembers them, so that a clone can do the same."""
 
@@ -223,13 +227,13 @@ class Program:
             setattr(definition, member, value)
         self.core.check(lib.rtk_system_add(self.core.pointer, definition))
         self.systems.append(system)
-        if not system.budget_ms and self._default_budget_ms == Budgets().system_time_default_ms:
-            self.mute_budget(system.name)
+        is_chosen = system.budget_ms or not is_default_budget(self._default_budget_ms)
+        self.mute_budget(system.name, not is_chosen)
 
-    def mute_budget(self, name: str) -> None:
-        """Count a system's overruns without logging them, since nobody chose its budget."""
+    def mute_budget(self, name: str, muted: bool) -> None:
+        """The overruns of a budget that nobody chose for this run are counted, but not logged."""
         row = lib.rtk_profile_find_row(self.core.pointer, lib.RTK_ROW_KIND_SYSTEM, name.encode())
-        lib.rtk_profile_mute(self.core.pointer, row, True)
+        lib.rtk_profile_mute(self.core.pointer, row, muted)
 
     def digest(self) -> int:
         with self.core as engine:

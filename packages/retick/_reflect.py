@@ -10,7 +10,7 @@ from retick._core import Core, text
 from retick._declare import Declaration, HostSystem, Position2D, System, equip
 from retick._errors import printable
 from retick._ffi import ffi, lib
-from retick._program import Program, Stored
+from retick._program import Program, Stored, is_default_budget
 from retick._schema import SCALAR_TYPES, Field, Kind, Layout, Scalar, real_scalar
 from retick._source import Origin
 from retick._views import single
@@ -91,7 +91,7 @@ def _adopt_system(program: Program, number: int) -> None:
     core.check(lib.rtk_system_describe(core.pointer, number, described))
     after = (lib.rtk_system_after(core.pointer, number, n) for n in range(described.after_count))
     place = (text(described.name), tuple(map(text, after)), described.budget_ms, described.every)
-    program.mute_budget(place[0])
+    program.mute_budget(place[0], core.from_file or is_default_budget(described.budget_ms))
     if not described.plan:
         program.systems.append(HostSystem(*place, None, _NOWHERE))
         return

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 OK = 0
 FAILED = 1
 REFUSED = 2
+OVER_BUDGET = 3
 
 
 class Refusal(Exception):

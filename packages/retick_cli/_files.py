@@ -51,6 +51,14 @@ def check_hashes(path: str | None) -> None:
         raise Refusal(f"--hashes writes text, but {path} is named as {_KINDS[ending]}; rename it")
 
 
+def check_report(flag: str, path: str | None) -> None:
+    """A report is replaced without asking, so it must not be a log, a checkpoint or a model."""
+    if path == "":
+        raise Refusal(f"{flag} is empty; give the name of a file")
+    if path and (ending := os.path.splitext(path)[1].lower()) in (".rtk", ".rtl", ".py"):
+        raise Refusal(f"{flag} writes a report, but {path} is named as {_KINDS[ending]}; rename it")
+
+
 def _same(left: str, right: str) -> bool:
     if os.path.exists(left) and os.path.exists(right):
         return os.path.samefile(left, right)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
-from retick_cli import _files, _models, _options
-from retick_cli._exits import FAILED, OK, Refusal, describe, say, stage
+from retick_cli import _files, _models, _options, _run_reports
+from retick_cli._exits import FAILED, Refusal, describe, say, stage
 
 if TYPE_CHECKING:
     from retick import ConfigWatcher, Engine, RetickError
@@ -52,6 +52,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--keyframe-every", type=period, metavar="N", help="ticks between the log's keyframes")
     add("--output", metavar="CHECKPOINT", help="save the last state, in a file that ends in .rtk")
     add("--checkpoint-every", type=count, default=0, metavar="N", help="save beside --output too")
+    _run_reports.add_arguments(parser)
     add("--overwrite", action="store_true", help="let outputs replace files; --hashes always does")
     add("--quiet", action="store_true", help="show no progress and no info events")
     add("--json", action="store_true", help="print the summary as JSON")
@@ -66,15 +67,17 @@ def execute(arguments: Namespace) -> int:
         run, watcher = (_models.build if arguments.resume is None else _models.resume)(arguments)
         engine = stack.enter_context(run).engine
         _observe(engine, watcher, arguments, stack)
+        reports = _run_reports.Reports(engine, arguments)
         outputs = _open_outputs(run, arguments, stack)
         failure, interrupted = _run(run, arguments)
-    return _summarise(engine, failure, interrupted, outputs, arguments)
+    return _summarise(engine, failure, interrupted, outputs, reports, arguments)
 
 
 def _resolve(arguments: Namespace) -> None:
     """Fold the options that are aliases into one another, and check those that interact."""
     if arguments.model is None:
         arguments.model = arguments.model_option
+    _run_reports.resolve(arguments)
     if arguments.headless is not None:
         arguments.config = arguments.headless
         arguments.pace = arguments.pace is not False
@@ -96,6 +99,7 @@ def _check_files(arguments: Namespace) -> None:
     log, sources = arguments.replay, (arguments.model, arguments.config)
     partial = None if log is None else f"{log}.partial"
     written = {"--hashes": arguments.hashes, "--replay": log, "the recording": partial}
+    written |= _run_reports.written(arguments)
     # Only a checkpoint may replace the one that the run resumes.
     _files.check_apart(written, (*sources, arguments.resume))
     _files.check_apart({**written, "--output": arguments.output}, sources)
@@ -206,6 +210,7 @@ def _summarise(
     failure: "RetickError | None",
     interrupted: bool,
     outputs: _Outputs,
+    reports: _run_reports.Reports,
     arguments: Namespace,
 ) -> int:
     report = engine.report
@@ -221,10 +226,13 @@ def _summarise(
     files = _tell_of_files(outputs, arguments)
     if arguments.json:
         error = str(failure) if failure else None
-        print(json.dumps({**summary, "interrupted": interrupted, "error": error, **files}))
+        summary |= {"interrupted": interrupted, "error": error}
+        print(json.dumps({**summary, **files, **reports.to_json()}))
     else:
         print("retick-run headless", *(f"{name}={value}" for name, value in summary.items()))
-    return FAILED if failure else OK
+        print(*reports.lines(), sep="\n")
+    code = reports.finish()
+    return FAILED if failure else code
 
 
 def _tell_of_files(outputs: _Outputs, arguments: Namespace) -> dict[str, object]:

@@ -23,7 +23,7 @@ def model(in_empty_folder):
 def test_a_run_writes_its_log_and_checkpoints_and_says_so(cli):
     outputs = ("--replay", "a.rtl", "--output", "a.rtk", "--checkpoint-every", 4)
     result = cli(*RUN, "--ticks", 10, *outputs, "--hashes", "h")
-    assert (result.returncode, result.stdout.count("\n")) == (0, 1)
+    assert (result.returncode, result.stdout.count("\n")) == (0, 2)
     assert files() == ["a.rtk", "a.rtl", "a.step-00000004.rtk", "a.step-00000008.rtk", "h"]
     for name, tick in ("a.rtk", 10), ("a.rtl", 10), ("a.step-00000008.rtk", 8):
         assert f"{tick} {describe(name).last_hash:016x}" == lines("h")[tick]

@@ -63,7 +63,7 @@ def test_other_runs_go_flat_out(cli, flags):
     result = cli("run", *flags, "--ticks", 200 * 60, "--quiet")
     assert time.monotonic() - start < 30
     expected = "retick-run headless ticks=12000 dropped_ticks=0 dropped_frames=0 status=ok\n"
-    assert (result.stdout, result.stderr) == (expected, "")
+    assert (result.stdout.partition("retick-run profile:")[0], result.stderr) == (expected, "")
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,9 @@ def test_flags_beat_the_file_which_beats_the_model(cli):
 
 
 def test_json_gives_the_summary_as_one_object(cli):
-    assert json.loads(cli("run", *SMALL, "--ticks", 2, "--json").stdout) == {
+    report = json.loads(cli("run", *SMALL, "--ticks", 2, "--json").stdout)
+    assert report.pop("profile")["counters"]["ticks"] == 2
+    assert report == {
         "ticks": 2,
         "dropped_ticks": 0,
         "dropped_frames": 0,
@@ -199,7 +201,7 @@ def test_a_full_disk_fails_the_run(cli):
         ("particles --ticks 1 --parameter count=1,000", "not JSON"),
         ("particles --ticks 1 --parameter count=1 --parameter count=2", "more than once"),
         ("particles --ticks 1 --parameter cuont=5", "did you mean 'count'?"),
-        ("particles --ticks 1 --parameter count=-5", "check the parameters (count=-5)"),
+        ("particles --ticks 1 --parameter count=-5", "'count' is -5"),
         ('particles --ticks 1 --parameter count="many"', "'many'"),
         ("particles --ticks 1 --config small.json", "budget_exhausted"),
         ("particles --ticks 1 --hashes absent/h.txt", "cannot write 'absent/h.txt'"),

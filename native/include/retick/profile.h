@@ -46,7 +46,7 @@ typedef struct rtk_window_stats {
 /// But for a tick's and a frame's, a row's time leaves out that of the rows inside it, so that no
 /// time is counted twice.
 typedef struct rtk_row_info {
-    char name[RTK_MAX_NAME + 1];
+    char name[128];
     rtk_row_kind kind;
     uint32_t system_id; ///< from 1 in order of registration; 0 unless it is a present system
     uint64_t runs;

@@ -16,7 +16,7 @@
 #define FLUSH_NS (RTK_NS_PER_SECOND / 100)
 #define FLUSH_TICKS 256u
 
-#define KEYFRAME_TICKS 1000u
+#define KEYFRAME_TICKS 500u
 // Keyframes alone would take this many ticks to fill the cap: 2.4 hours at 60 Hz.
 #define TICKS_TO_FILL (1u << 19)
 

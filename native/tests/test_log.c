@@ -91,11 +91,11 @@ static void test_seeking_to_any_tick_equals_playing_to_it(void)
 {
     const uint64_t cases[][2] = {{0, 0}, {63, 1}, {64, 1}, {100, 7}, {LONG_RUN, 1}, {2500, 0}};
     for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
-        uint64_t ticks = cases[i][0], spacing = cases[i][1] == 0 ? 1000 : cases[i][1];
+        uint64_t ticks = cases[i][0], spacing = cases[i][1] == 0 ? 500 : cases[i][1];
         record_game(ticks, cases[i][1]);
         rtk_player *player = open_log("a.rtl");
         assert(rtk_player_describe(player)->keyframe_count == ticks / spacing + 1);
-        for (uint64_t j = 0; j <= (spacing == 1000 ? 40 : ticks); j++) {
+        for (uint64_t j = 0; j <= (spacing == 500 ? 40 : ticks); j++) {
             uint64_t tick = j * (j % 3 == 0 ? 1 : 7919) % (ticks + 1);
             OK(rtk_player_seek(player, tick));
             assert(hash_of(rtk_player_engine(player)) == recorded[tick]);

@@ -7,6 +7,7 @@ from weakref import ref
 import numpy as np
 from numpy.typing import NDArray
 
+from retick import _drawing
 from retick._arguments import MAX_U32, shown, whole
 from retick._backends import Backend
 from retick._config import Config
@@ -378,6 +379,28 @@ class Engine:
             stored = self._program.register(component, Kind.COMPONENT, by="present()")
             self._core.check(lib.rtk_present_follow(engine, stored.id, vector_index(stored, field)))
             self._presented = (component, field)
+
+    def draw(
+        self,
+        what: type,
+        /,
+        *,
+        position: str | Sequence[str] | None = None,
+        direction: str | None = None,
+        colour: str | None = None,
+        size: str | float | None = None,
+    ) -> None:
+        """Say how pictures and the viewer show a component or a grid. It changes no result.
+
+        The options name its fields, or another component's as "Type.field". A `direction`, which
+        is a vector or an angle, makes arrows. `size` is a diameter.
+        """
+        with self._core:
+            stored = self._program.find(what, Kind.COMPONENT, Kind.GRID, by="draw()")
+            types = self._program.types
+            layer = _drawing.checked_layer(types, stored, position, direction, colour, size)
+            note = _drawing.with_layer(self._origin.get(_drawing.NOTE), layer)
+            self._origin = {**self._origin, _drawing.NOTE: note}
 
     @property
     def alpha(self) -> float:

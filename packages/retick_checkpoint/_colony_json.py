@@ -116,7 +116,10 @@ def write_colony_json(document: ColonyDocument, path: FilePath) -> None:
         check_at("simulation", simulation_rule(CHECKPOINT_VERSION), document.simulation)
         counts = _channel_counts(document.simulation)
         if document.channel_metadata is None:
-            whole["channel_metadata"] = {"species": [None] * counts[0], "signals": [None] * counts[1]}
+            whole["channel_metadata"] = {
+                "species": [None] * counts[0],
+                "signals": [None] * counts[1],
+            }
         check_at("channel_metadata", labels(*counts), whole["channel_metadata"])
         whole["integrity"].update({name: _digest_of(whole, name) for name in _DIGESTED})
         _json_text.write_file(path, _json_text.indented(whole))

@@ -149,7 +149,9 @@ def _check_plans(simulation: Data) -> None:
     wanted = [("species_rate_plan", "species_count", "outputs", species)]
     if simulation.get("coupled_rate_plan") is not None:
         if grid is None:
-            raise Fault("a coupled plan needs a signal_grid, and that is null", ".coupled_rate_plan")
+            raise Fault(
+                "a coupled plan needs a signal_grid, and that is null", ".coupled_rate_plan"
+            )
         wanted += [
             ("coupled_rate_plan", "species_count", "species_outputs", species),
             ("coupled_rate_plan", "signal_count", "signal_outputs", grid["spec"]["signal_count"]),

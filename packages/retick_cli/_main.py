@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from retick_cli import _build, _demo, _diff, _inspect, _new, _recover, _replay, _run
+from retick_cli import _build, _demo, _diff, _inspect, _new, _recover, _render, _replay, _run, _view
 from retick_cli._exits import FAILED, REFUSED, Refusal, say
 
 COMMANDS = {
@@ -18,6 +18,8 @@ COMMANDS = {
     "inspect": _inspect,
     "diff": _diff,
     "recover": _recover,
+    "view": _view,
+    "render": _render,
 }
 
 

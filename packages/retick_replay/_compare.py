@@ -54,6 +54,7 @@ class Comparison:
     def __init__(self, a: Engine, b: Engine, limit: int) -> None:
         self._a, self._b, self._limit = a, b, limit
         self._found: list[Difference] = []
+        self._entities: list[Ids] = [np.empty(0, np.uint64)]
         self.counts: Counter[str] = Counter()
         for name in ("tick", "seed", "stopped"):
             self._value("world", name, getattr(a, name), getattr(b, name))
@@ -63,6 +64,10 @@ class Comparison:
             self._type(a._program.types[name], b._program.types[name])
         self._allocator(ours, theirs)
         self.differences = tuple(sorted(self._found, key=_rank)[:limit])
+
+    def entities(self) -> Ids:
+        """Every entity that differs, whatever the limit."""
+        return np.unique(np.concatenate(self._entities))
 
     def _value(self, kind: str, name: str, a: object, b: object, type: str | None = None) -> None:
         if a != b:
@@ -79,6 +84,7 @@ class Comparison:
                 alone = alone[np.isin(alone, self._shared)]
             if len(alone):
                 self.counts[type or "entities"] += len(alone)
+                self._entities.append(alone)
             for entity in alone[np.argsort(alone & SLOT_MASK)[: self._limit]].tolist():
                 present: Any = {side: True}
                 self._found.append(Difference(kind=kind, entity=entity, type=type, **present))
@@ -126,7 +132,8 @@ class Comparison:
         if not len(rows):
             return
         self.counts[f"{stored.name}.{left.name}"] += len(rows)
-        is_component = stored.kind is Kind.COMPONENT
+        if is_component := stored.kind is Kind.COMPONENT:
+            self._entities.append(ids[rows])
         order = np.argsort(ids[rows] & SLOT_MASK, stable=True) if is_component else slice(None)
         for row, element in zip(rows[order][: self._limit].tolist(), elements[order], strict=False):
             ours, theirs = (side[row, element].squeeze() for side in (a, b))

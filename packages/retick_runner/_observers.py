@@ -19,9 +19,11 @@ class HashFile:
 
     def __init__(self, path: str) -> None:
         self._path = path
+        # A run that fails to start leaves an older file as it was.
+        self._is_stale = os.path.isfile(path) and not path.startswith("/dev/")
         try:
             # Whole lines reach the file at once, so that it can be followed, or cut short.
-            self._file = open(path, "wb", buffering=0)  # noqa: SIM115
+            self._file = open(path, "ab", buffering=0)  # noqa: SIM115
         except OSError as error:
             raise self._failure(error) from None
 
@@ -33,6 +35,9 @@ class HashFile:
     def write(self, tick: int, hash: int) -> None:
         line = b"%d %016x\n" % (tick, hash)
         try:
+            if self._is_stale:
+                self._file.truncate(0)
+                self._is_stale = False
             while line:
                 line = line[self._file.write(line) :]
         except OSError as error:

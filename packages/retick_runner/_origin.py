@@ -24,7 +24,7 @@ def note_origin(
     except (TypeError, ValueError, RecursionError):
         text = "null"
     origin["parameters"] = text if len(text) <= lib.RTK_MAX_NOTE_SIZE else "null"
-    engine._origin = origin
+    engine._origin = {**engine._origin, **origin}
 
 
 def _as_json(value: object) -> object:

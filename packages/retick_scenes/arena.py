@@ -247,4 +247,5 @@ def build(context: rt.Context) -> rt.Engine:
         places = context.generator.choice(camp, army) + context.generator.uniform(0, 0.9, (army, 2))
         world.spawn(army, Body(position=places, team=team), Soldier())
     engine.measure(Armies)
+    engine.draw(Body, colour="team", size=ELBOW_ROOM)
     return engine

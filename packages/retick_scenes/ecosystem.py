@@ -161,4 +161,5 @@ def build(context: rt.Context) -> rt.Engine:
         )
         world.spawn(number, animals, species)
     engine.measure(Census)
+    engine.draw(Animal, direction="heading", size=1.2)
     return engine

@@ -78,4 +78,5 @@ def build(context: rt.Context) -> rt.Engine:
     world.write(Lot, group=lots)
     world.spawn(count, rt.columns(Household, x=x, y=y, group=groups))
     engine.measure(Census)
+    engine.draw(Household, colour="group")
     return engine

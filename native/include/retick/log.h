@@ -15,7 +15,7 @@ typedef struct rtk_recorder_def {
     const char *path;
     rtk_provenance provenance;
     uint64_t max_bytes; ///< 0 means RTK_DEFAULT_LOG_BYTES
-    /// Ticks between keyframes. 0 means 1,000, or more where the state is large for `max_bytes`.
+    /// Ticks between keyframes. 0 means 500, or more where the state is large for `max_bytes`.
     uint64_t keyframe_ticks;
     /// Keeps records in memory until rtk_recorder_confirm(). A restore then drops those after its
     /// tick; it must be of the state just as that tick (or the start) left it, before any command,

@@ -1,15 +1,35 @@
 #include "retick/checkpoint.h"
 
+#include <string.h>
+
 #include "record/head.h"
 #include "record/output.h"
 
-static rtk_status write_checkpoint(rtk_engine *engine, const rtk_provenance *provenance,
-                                   rtk_output *output)
+typedef struct attaching {
+    rtk_output *output;
+    const uint8_t *bytes;
+    size_t size;
+} attaching;
+
+// Passes records on, with the attachment in pieces after the header.
+static void put_attaching(void *user, rtk_record_kind kind, const void *body, size_t size)
 {
+    const attaching *to = user;
+    rtk_output_put(to->output, kind, body, size);
+    for (size_t done = 0; kind == RTK_RECORD_HEADER && done < to->size; done += RTK_CHUNK_SIZE) {
+        size_t piece = to->size - done < RTK_CHUNK_SIZE ? to->size - done : RTK_CHUNK_SIZE;
+        rtk_output_put(to->output, RTK_RECORD_ATTACHMENT, to->bytes + done, piece);
+    }
+}
+
+static rtk_status write_checkpoint(rtk_engine *engine, const rtk_provenance *provenance,
+                                   attaching to)
+{
+    rtk_output *output = to.output;
     rtk_status status = output->status == RTK_OK ? rtk_program_seal(engine) : RTK_OK;
     if (status == RTK_OK && output->status == RTK_OK) {
         rtk_msg_writer body = {.heap = &engine->heap};
-        rtk_head_encode(rtk_output_sink(output), &body, engine, provenance, false);
+        rtk_head_encode((rtk_sink){put_attaching, &to}, &body, engine, provenance, false);
         rtk_buffer_release(&engine->heap, &body.bytes);
         status = body.failed ? rtk_no_memory(engine, "a checkpoint") : RTK_OK;
     }
@@ -23,10 +43,19 @@ static rtk_status write_checkpoint(rtk_engine *engine, const rtk_provenance *pro
 rtk_status rtk_checkpoint_save(rtk_engine *engine, const rtk_provenance *provenance,
                                const char *path)
 {
+    return rtk_checkpoint_save_attached(engine, provenance, NULL, 0, path);
+}
+
+rtk_status rtk_checkpoint_save_attached(rtk_engine *engine, const rtk_provenance *provenance,
+                                        const void *attachment, size_t size, const char *path)
+{
     RTK_TRY(rtk_head_admit(engine, provenance, "save a checkpoint"));
+    if (attachment == NULL && size != 0) {
+        return rtk_refuse(engine, "the attachment is null; give its bytes, or a size of 0");
+    }
     rtk_output output;
     rtk_output_open_file(&output, &engine->heap, path, false);
-    return write_checkpoint(engine, provenance, &output);
+    return write_checkpoint(engine, provenance, (attaching){&output, attachment, size});
 }
 
 rtk_status rtk_checkpoint_encode(rtk_engine *engine, const rtk_provenance *provenance, void *buffer,
@@ -38,7 +67,7 @@ rtk_status rtk_checkpoint_encode(rtk_engine *engine, const rtk_provenance *prove
     }
     rtk_output output;
     rtk_output_open_memory(&output, &engine->heap, buffer, capacity);
-    RTK_TRY(write_checkpoint(engine, provenance, &output));
+    RTK_TRY(write_checkpoint(engine, provenance, (attaching){&output, NULL, 0}));
     *size = (size_t)output.size;
     return RTK_OK;
 }
@@ -75,6 +104,40 @@ rtk_status rtk_checkpoint_load(const rtk_load_def *def, rtk_engine **out,
         *out = engine;
     }
     rtk_head_hand_over(head, status, description);
+    rtk_input_close(&input);
+    return rtk_input_report(&input, status, message, message_size);
+}
+
+static rtk_status read_attachment(rtk_input *input, const rtk_load_def *def, uint8_t *buffer,
+                                  size_t capacity, size_t *size)
+{
+    RTK_TRY(rtk_input_open(input, def));
+    if (size == NULL) {
+        return rtk_input_fail(input, RTK_ERR_INVALID_ARGUMENT, "has no place for the size");
+    }
+    RTK_TRY(rtk_input_expect(input, RTK_RECORD_HEADER));
+    for (*size = 0;;) {
+        unsigned kind = 0;
+        RTK_TRY(rtk_input_frame(input, &kind));
+        if (kind != RTK_RECORD_ATTACHMENT) {
+            return RTK_OK;
+        }
+        if (buffer != NULL) {
+            if (input->byte_count > capacity - *size) {
+                return rtk_input_fail(input, RTK_ERR_INVALID_ARGUMENT,
+                                      "has an attachment that is larger than the buffer");
+            }
+            memcpy(buffer + *size, input->bytes, input->byte_count);
+        }
+        *size += input->byte_count;
+    }
+}
+
+rtk_status rtk_checkpoint_read_attachment(const rtk_load_def *def, void *buffer, size_t capacity,
+                                          size_t *size, char *message, size_t message_size)
+{
+    rtk_input input;
+    rtk_status status = read_attachment(&input, def, buffer, capacity, size);
     rtk_input_close(&input);
     return rtk_input_report(&input, status, message, message_size);
 }

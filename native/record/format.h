@@ -18,7 +18,8 @@ typedef enum rtk_record_kind {
     RTK_RECORD_END,
     RTK_RECORD_REPLACEMENT,
     RTK_RECORD_KIND_COUNT,
-    RTK_RECORD_OPTIONAL = 64 ///< readers pass over this kind and those above
+    RTK_RECORD_OPTIONAL = 64, ///< readers pass over this kind and those above
+    RTK_RECORD_ATTACHMENT = 96
 } rtk_record_kind;
 
 #define RTK_CHECKPOINT_MAGIC "retick checkpoint"

@@ -210,7 +210,7 @@ static rtk_status refuse_frame(rtk_input *input, const char *fault)
                           "is damaged: the record at byte %" PRIu64 " %s", input->next, fault);
 }
 
-static rtk_status read_frame(rtk_input *input, unsigned *kind)
+rtk_status rtk_input_frame(rtk_input *input, unsigned *kind)
 {
     uint64_t offset = input->next, left = offset < input->size ? input->size - offset : 0;
     if (left < FRAME_HEAD_SIZE) {
@@ -247,7 +247,7 @@ rtk_status rtk_input_next(rtk_input *input)
 {
     unsigned kind = RTK_RECORD_OPTIONAL;
     while (kind >= RTK_RECORD_OPTIONAL) {
-        RTK_TRY(read_frame(input, &kind));
+        RTK_TRY(rtk_input_frame(input, &kind));
     }
     if (kind >= RTK_RECORD_KIND_COUNT) {
         input->next = input->offset;

@@ -34,6 +34,8 @@ typedef struct rtk_input {
 rtk_status rtk_input_open(rtk_input *input, const rtk_load_def *def);
 void rtk_input_close(rtk_input *input);
 
+/// Reads the next record of any kind, checks its checksum, and points `bytes` at its body.
+rtk_status rtk_input_frame(rtk_input *input, unsigned *kind);
 /// Reads the next record that is not optional, checks its checksum, and opens `body` on it.
 rtk_status rtk_input_next(rtk_input *input);
 /// The same, and refuses another kind.

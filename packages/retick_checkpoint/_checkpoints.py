@@ -17,10 +17,27 @@ def save(engine: Engine, path: FilePath, *, provenance: Mapping[str, str] | None
 
     `provenance` adds notes of your own to ours.
     """
+    save_attached(engine, path, b"", provenance)
+
+
+def save_attached(
+    engine: Engine, path: FilePath, attachment: bytes, provenance: Mapping[str, str] | None = None
+) -> None:
+    """As `save`, with bytes that are no part of the world, such as a controller's state."""
     name = path_bytes(path)
     with checked_engine(engine)._core as pointer:
-        notes = Notes(engine, provenance)
-        engine._core.check(lib.rtk_checkpoint_save(pointer, notes.struct, name))
+        notes, data = Notes(engine, provenance), ffi.from_buffer(attachment)
+        status = lib.rtk_checkpoint_save_attached(pointer, notes.struct, data, len(data), name)
+        engine._core.check(status)
+
+
+def read_attachment(path: FilePath) -> bytes:
+    """What `save_attached` was given; nothing for any other checkpoint."""
+    source, size = Source(path=path), ffi.new("size_t *")
+    source.read(lib.rtk_checkpoint_read_attachment, ffi.NULL, 0, size)
+    data = bytearray(size[0])
+    source.read(lib.rtk_checkpoint_read_attachment, ffi.from_buffer(data), len(data), size)
+    return bytes(data)
 
 
 def dumps(engine: Engine, *, provenance: Mapping[str, str] | None = None) -> bytes:

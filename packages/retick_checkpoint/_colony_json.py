@@ -99,7 +99,7 @@ def read_colony_json(path: FilePath) -> ColonyDocument:
 
 
 def write_colony_json(document: ColonyDocument, path: FilePath) -> None:
-    """Write version 9, unless it would be refused. Whatever happens, the file at `path` is whole."""
+    """Write version 9, unless it would be refused. Whatever happens, the file is whole."""
     with blaming(path):
         free = {"provenance": document.provenance, "controller": document.controller}
         whole = {

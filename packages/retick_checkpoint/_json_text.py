@@ -1,11 +1,9 @@
 """JSON as colony files need it: strict to read, canonical to digest, and written all at once."""
 
-import contextlib
 import hashlib
 import json
 import math
 import os
-import secrets
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +12,7 @@ from retick import RetickError
 from retick._arguments import shown
 from retick._files import FilePath, path_bytes
 from retick._json import diagnose
+from retick._writing import write_whole
 
 JSONValue: TypeAlias = "bool | int | float | str | list[JSONValue] | dict[str, JSONValue] | None"
 
@@ -161,25 +160,7 @@ def read_file(path: FilePath) -> bytes:
 
 
 def write_file(path: FilePath, data: bytes) -> None:
-    """Write a hidden sibling, sync it and rename it, so that `path` is whole whatever happens."""
-    folder, name = os.path.split(os.fsdecode(path_bytes(path)))
-    draft = os.path.join(folder, f".{name[:200]}.{secrets.token_hex(4)}.tmp")
     try:
-        with open(draft, "xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
-    except OSError as error:
-        reason = f"cannot write it: {error.strerror}; choose another place"
-        raise Fault(reason, code="io_error") from None
-    finally:
-        with contextlib.suppress(OSError):
-            os.remove(draft)
-    # Not every system can sync a folder.
-    with contextlib.suppress(OSError):
-        handle = os.open(folder or os.curdir, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
+        write_whole(path, [data])
+    except RetickError as error:
+        raise Fault(error.message, code=error.code) from None

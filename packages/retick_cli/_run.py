@@ -171,7 +171,7 @@ def _open_outputs(run: "Run", arguments: Namespace, stack: ExitStack) -> _Output
 
 def _run(run: "Run", arguments: Namespace) -> tuple["RetickError | None", bool]:
     from retick import RetickError
-    from retick_runner._models import located
+    from retick._model_errors import located
     from retick_runner._observers import ending_on_signals
 
     # A bounded run takes one tick a frame, so that a late frame never makes it hurry.

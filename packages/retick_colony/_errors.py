@@ -17,3 +17,15 @@ class ColonyIndexError(RetickError, IndexError):
 
 class ColonyRuntimeError(RetickError, RuntimeError):
     """A call out of order, or a solver that failed."""
+
+
+class ControllerPlanError(RetickError, ValueError):
+    """A step's plan that is not valid. None of it has been applied."""
+
+
+class ControllerStateError(RetickError, ValueError):
+    """A controller's settings or saved state that are not valid."""
+
+
+class BatchError(RetickError, RuntimeError):
+    """A model that cannot be built, resumed or run."""

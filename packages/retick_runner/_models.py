@@ -1,29 +1,24 @@
 """From a model's path, name or `build` function to an engine."""
 
 import difflib
-import hashlib
 import importlib
-import linecache
 import os
-import traceback
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Collection, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field, fields
 from types import ModuleType
 from typing import Any
 
-from retick import Config, Context, Engine, ErrorCode, RetickError, ScriptError
-from retick._floats import pinned
+from retick import Config, Context, Engine, RetickError
 from retick._log import emit
+from retick._model_errors import model_code
+from retick._model_files import checked_digest, importing_beside, read_model, run_file
 from retick_runner._origin import note_origin
 from retick_runner._recipes import remember
 from retick_runner._runs import Run
 from retick_runner._scenes import scene_file, scene_hint, scene_modules
-from retick_runner._source import importing_beside, is_model_code, run_file
 
 Build = Callable[[Any], object]
-
-MAX_MODEL_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
@@ -83,9 +78,9 @@ def open_model(model: str | os.PathLike[str] | Build, *, sha256: str | None = No
         config = getattr(model, "__globals__", {}).get("config")
         name = getattr(model, "__name__", "the model")
         file = getattr(getattr(model, "__code__", None), "co_filename", None)
-        source = _read(file) if file and os.path.isfile(file) else None
+        source = read_model(file) if file and os.path.isfile(file) else None
         config = config if isinstance(config, Config) else Config()
-        return Model(name, model, config, file, _digest(name, source, sha256))
+        return Model(name, model, config, file, checked_digest(name, source, sha256))
     if not isinstance(model, str | os.PathLike):
         raise RetickError(
             f"the model is {model!r}; give a file's path, a scene's name or a build function"
@@ -93,13 +88,13 @@ def open_model(model: str | os.PathLike[str] | Build, *, sha256: str | None = No
     name = os.fspath(model)
     if isinstance(model, str) and not name.endswith(".py") and name in (scenes := scene_modules()):
         file = str(scene_file(name))
-        digest = _digest(name, _read(file), sha256)
-        with _model_code(name, file):
+        digest = checked_digest(name, read_model(file), sha256)
+        with model_code(name, file):
             module = importlib.import_module(scenes[name])
     else:
-        file, source = os.path.abspath(name), _read(name)
-        digest = _digest(name, source, sha256)
-        with _model_code(name, file):
+        file, source = os.path.abspath(name), read_model(name, scene_hint)
+        digest = checked_digest(name, source, sha256)
+        with model_code(name, file):
             module = run_file(file, source)
     return _from_module(name, file, module, digest)
 
@@ -119,7 +114,7 @@ def build_run(
     parameters = {} if parameters is None else parameters
     context = Context(config, parameters=parameters, backend=backend, threads=threads, isa=isa)
     neighbours = importing_beside(model.file) if model.file else nullcontext()
-    with _model_code(model.name, model.file, parameters), neighbours:
+    with model_code(model.name, model.file, parameters), neighbours:
         engine = model.build(context)
     if not isinstance(engine, Engine):
         raise RetickError(
@@ -140,46 +135,6 @@ def build_run(
     if model.file and model.is_module:
         remember(engine, model.file, model.config, used)
     return Run(engine, engine)
-
-
-def _digest(name: str, source: bytes | None, expected: str | None) -> str | None:
-    digest = None if source is None else hashlib.sha256(source).hexdigest()
-    if expected is not None and digest != expected:
-        raise RetickError(
-            f"{name} is not the model that was saved: its SHA-256 digest is {digest or 'unknown'}, "
-            f"and the checkpoint's is {expected!a:.70}; give the file as it was then"
-        )
-    return digest
-
-
-def _read(name: str) -> bytes:
-    try:
-        with open(name, "rb") as file:
-            source = file.read(MAX_MODEL_BYTES + 1)
-    except (OSError, ValueError) as error:
-        if os.path.isfile(f"{name}.py"):
-            fix = f"did you mean {name}.py?"
-        else:
-            fix = f"give a Python file or a scene; {scene_hint(name)}"
-        reason = getattr(error, "strerror", None) or error
-        raise RetickError(
-            f"cannot read the model {name!r}: {reason}; {fix}", code="io_error"
-        ) from None
-    if name.endswith(".json"):
-        raise RetickError(
-            f"{name} is not a Python file; to use it as a config, give it to --config"
-        )
-    if name.endswith((".rtk", ".rtl")):
-        use = "retick run --resume" if name.endswith(".rtk") else "retick replay"
-        raise RetickError(f"{name} is not a Python file; give it to `{use}`")
-    if len(source) > MAX_MODEL_BYTES:
-        raise RetickError(f"{name} is over 256 MiB; give a model's Python file")
-    if source[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        raise RetickError(
-            f"{name} is in UTF-16, which Python cannot run; save it as UTF-8",
-            code="malformed_input",
-        )
-    return source
 
 
 def _from_module(name: str, file: str, module: ModuleType, sha256: str | None) -> Model:
@@ -205,47 +160,3 @@ def _check_built(model: Model, config: Config, engine: Engine) -> None:
         if wanted not in (used, getattr(model.config, name)):
             message = "build() did not use this setting; make its engine with context.engine()"
             emit("warn", "config", "override_ignored", message, key=name, given=wanted, used=used)
-
-
-@contextmanager
-def _model_code(
-    name: str, file: str | None, parameters: Mapping[str, object] | None = None
-) -> Iterator[None]:
-    """Run a model's code with pinned floats, and say where in that code any error arose."""
-    try:
-        with pinned():
-            yield
-    except ScriptError:
-        raise
-    except SyntaxError as error:
-        raise ScriptError(
-            f"{type(error).__name__}: {error.msg}",
-            file=error.filename or name,
-            line=error.lineno,
-            source=error.text,
-            code="malformed_input",
-        ) from error
-    except (Exception, SystemExit) as error:
-        raise located(error, name, file, parameters or {}) from error
-
-
-def located(
-    error: BaseException, name: str, file: str | None, parameters: Mapping[str, object]
-) -> RetickError:
-    """Any exception as a `RetickError` that shows the last line of the model that it passed."""
-    if isinstance(error, RetickError):
-        message, code = str(error), error.code
-    else:
-        message = f"{type(error).__name__}: {error}".removesuffix(": ")
-        code = ErrorCode.INVALID_ARGUMENT
-        if isinstance(error, MemoryError):
-            code = ErrorCode.OUT_OF_MEMORY
-        if given := ", ".join(f"{key}={value!r:.40}" for key, value in parameters.items()):
-            message += f"; check the parameters ({given})"
-    text = f"{name}: {message}"
-    for frame, line in traceback.walk_tb(error.__traceback__):
-        path = frame.f_code.co_filename
-        if path == file or is_model_code(frame.f_globals):
-            source = linecache.getline(path, line)
-            text = str(ScriptError(message, file=path, line=line, source=source))
-    return RetickError(text, code=code)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
 from retick import Config, Engine
-from retick_runner._source import neighbour_files
+from retick._model_files import neighbour_files
 
 Stamps: TypeAlias = dict[str, tuple[int, ...]]
 

@@ -35,7 +35,15 @@ typedef struct rtk_provenance {
 RTK_API rtk_status rtk_checkpoint_save(rtk_engine *engine, const rtk_provenance *provenance,
                                        const char *path);
 
-/// The same bytes in memory. `size` receives their number; a null `buffer` asks only for that.
+/// The same, with `size` bytes of the host's own, such as a controller's state. They are covered by
+/// the file's checksums, and are no part of the world or its hash.
+RTK_API rtk_status rtk_checkpoint_save_attached(rtk_engine *engine,
+                                                const rtk_provenance *provenance,
+                                                const void *attachment, size_t size,
+                                                const char *path);
+
+/// The bytes of rtk_checkpoint_save() in memory. `size` receives their number; a null `buffer` asks
+/// only for that.
 RTK_API rtk_status rtk_checkpoint_encode(rtk_engine *engine, const rtk_provenance *provenance,
                                          void *buffer, size_t capacity, size_t *size);
 
@@ -98,6 +106,12 @@ RTK_API rtk_status rtk_file_describe(const rtk_load_def *def, rtk_description **
 RTK_API rtk_status rtk_checkpoint_load(const rtk_load_def *def, rtk_engine **engine,
                                        rtk_description **description, char *message,
                                        size_t message_size);
+
+/// Copies a checkpoint's attachment. `size` receives its length, 0 if there is none; a null
+/// `buffer` asks only for that.
+RTK_API rtk_status rtk_checkpoint_read_attachment(const rtk_load_def *def, void *buffer,
+                                                  size_t capacity, size_t *size, char *message,
+                                                  size_t message_size);
 
 #ifdef __cplusplus
 }

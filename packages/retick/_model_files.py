@@ -5,10 +5,14 @@ import importlib.util
 import linecache
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
+
+from retick._errors import RetickError
+
+MAX_MODEL_BYTES = 256 * 2**20
 
 # The modules that models have imported from their own folders. The next model must not see them.
 _neighbours: dict[str, str | None] = {}  # to their files
@@ -62,8 +66,8 @@ def importing_beside(file: str) -> Iterator[None]:
         sys.meta_path.remove(finder)
 
 
-def run_file(file: str, source: bytes) -> ModuleType:
-    """Run what was read from the file at an absolute path, as a new module."""
+def run_file(file: str, source: bytes, namespace: Mapping[str, object] | None = None) -> ModuleType:
+    """Run what was read from the file at an absolute path, as a new module with these globals."""
     while _neighbours:
         sys.modules.pop(_neighbours.popitem()[0], None)
     name = f"_retick_model_{hashlib.sha256(os.fsencode(file)).hexdigest()[:12]}"
@@ -73,6 +77,7 @@ def run_file(file: str, source: bytes) -> ModuleType:
     assert spec is not None
     # Dataclasses and type hints look a class's module up by name.
     sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    vars(module).update(namespace or {})
     with importing_beside(file):
         loader.exec_module(module)
     return module
@@ -86,3 +91,43 @@ def neighbour_files() -> list[str]:
 def is_model_code(module_globals: dict[str, object]) -> bool:
     """Say whether these are the globals of a model's file, or of a module beside it."""
     return isinstance(module_globals.get("__loader__"), _FreshLoader)
+
+
+def checked_digest(name: str, source: bytes | None, expected: str | None) -> str | None:
+    digest = None if source is None else hashlib.sha256(source).hexdigest()
+    if expected is not None and digest != expected:
+        raise RetickError(
+            f"{name} is not the model that was saved: its SHA-256 digest is {digest or 'unknown'}, "
+            f"and the checkpoint's is {expected!a:.70}; give the file as it was then"
+        )
+    return digest
+
+
+def read_model(name: str, hint: Callable[[str], str] | None = None) -> bytes:
+    try:
+        with open(name, "rb") as file:
+            source = file.read(MAX_MODEL_BYTES + 1)
+    except (OSError, ValueError) as error:
+        if os.path.isfile(f"{name}.py"):
+            fix = f"did you mean {name}.py?"
+        else:
+            fix = f"give a Python file or a scene; {hint(name)}" if hint else "give a Python file"
+        reason = getattr(error, "strerror", None) or error
+        raise RetickError(
+            f"cannot read the model {name!r}: {reason}; {fix}", code="io_error"
+        ) from None
+    if name.endswith(".json"):
+        raise RetickError(
+            f"{name} is not a Python file; to use it as a config, give it to --config"
+        )
+    if name.endswith((".rtk", ".rtl")):
+        use = "retick run --resume" if name.endswith(".rtk") else "retick replay"
+        raise RetickError(f"{name} is not a Python file; give it to `{use}`")
+    if len(source) > MAX_MODEL_BYTES:
+        raise RetickError(f"{name} is over 256 MiB; give a model's Python file")
+    if source[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        raise RetickError(
+            f"{name} is in UTF-16, which Python cannot run; save it as UTF-8",
+            code="malformed_input",
+        )
+    return source

@@ -26,6 +26,8 @@ typedef struct rtk_tape {
     /// Runs in place of each callback that is missing; null outside a player's step.
     rtk_status (*stand_in)(void *player, rtk_engine *engine);
     void *player;
+    void (*probe)(void *user, rtk_engine *engine, const char *system);
+    void *probe_user;
     bool interrupted; ///< the latest step used up an interrupt, which a player must heed too
 } rtk_tape;
 

@@ -7,6 +7,7 @@
 #include "core/history.h"
 #include "core/platform.h"
 #include "core/present.h"
+#include "core/probe.h"
 
 rtk_step_def rtk_step_def_default(void)
 {
@@ -34,6 +35,9 @@ static rtk_status run_schedule(rtk_engine *engine)
             rtk_mark mark = rtk_profiler_begin_system(engine, now_ns);
             status = rtk_dispatch(engine);
             rtk_profiler_end_system(engine, mark, &now_ns);
+            if (engine->tape.probe != NULL && status == RTK_OK) {
+                rtk_probe_system(engine);
+            }
         }
     }
     engine->phase = RTK_PHASE_IDLE;

@@ -11,6 +11,7 @@
 #include "retick/engine.h"
 #include "retick/log.h"
 #include "retick/loop.h"
+#include "retick/probe.h"
 #include "retick/profile.h"
 #include "retick/program.h"
 #include "retick/reflect.h"

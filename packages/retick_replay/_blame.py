@@ -12,9 +12,8 @@ from retick import Engine, System
 from retick._core import callback
 from retick._errors import printable
 from retick._ffi import ffi, lib
-from retick._program import Stored
 from retick._schema import Kind
-from retick.script._plan import Opcode, Plan, UseKind
+from retick.script._plan import Instruction, Opcode, Plan, UseKind
 from retick_replay._compare import Difference
 from retick_replay._state import Ids, live_ids, plain
 
@@ -149,6 +148,16 @@ class Blame:
             command=setters[-1] if setters else None,
         )
 
+    def places(self, name: str, difference: Difference) -> list[tuple[str, int]]:
+        """The file and line of each instruction of a script that can write it."""
+        return [
+            (step.file, step.line)
+            for engine in self._engines
+            for system, plan in engine._program.plans
+            if system.name == name
+            for step in self._writes(engine, plan, difference)
+        ]
+
     def _writers(self, engine: Engine, difference: Difference) -> Iterator[str]:
         program = engine._program
         plans, writes = dict(program.plans), ffi.new("bool *")
@@ -157,7 +166,7 @@ class Blame:
             if self._tick % system.every:
                 continue
             if isinstance(system, System):
-                can_write = self._can_write(engine, plans[system], stored, difference)
+                can_write = bool(self._writes(engine, plans[system], difference))
             else:
                 writes[0] = False
                 if stored and difference.field:
@@ -167,17 +176,18 @@ class Blame:
             if can_write:
                 yield printable(system.name)
 
-    def _can_write(
-        self, engine: Engine, plan: Plan, stored: Stored | None, difference: Difference
-    ) -> bool:
-        opcodes = {step.opcode for step in plan.instructions}
+    def _writes(self, engine: Engine, plan: Plan, difference: Difference) -> list[Instruction]:
+        def having(*opcodes: Opcode) -> list[Instruction]:
+            return [step for step in plan.instructions if step.opcode in opcodes]
+
+        stored = engine._program.types.get(difference.type or "")
         is_new = difference.entity is not None and difference.entity not in self._before
         if difference.kind == "world":
-            return difference.field == "stopped" and Opcode.STOP in opcodes
+            return having(Opcode.STOP) if difference.field == "stopped" else []
         if difference.kind == "entity":
-            return (Opcode.SPAWN if is_new else Opcode.DESPAWN) in opcodes
+            return having(Opcode.SPAWN if is_new else Opcode.DESPAWN)
         if stored is None:
-            return bool(opcodes & {Opcode.SPAWN, Opcode.DESPAWN})
+            return having(Opcode.SPAWN, Opcode.DESPAWN)
         whole = {Opcode.ADD, Opcode.EMIT_TO, Opcode.EMIT_ALL}
         whole |= {Opcode.SPAWN} if is_new else set()
         whole |= {Opcode.REMOVE} if difference.field is None else set()
@@ -189,17 +199,18 @@ class Blame:
             ),
             range(0),
         )
+        found = []
         for step in plan.instructions:
             if step.opcode in whole:
                 if any(plan.uses[use].name == stored.name for use in step.immediates):
-                    return True
+                    found.append(step)
             elif step.opcode in (Opcode.WRITE, Opcode.TOTAL, Opcode.DEPOSIT):
                 use = plan.uses[step.immediates[0]]
                 is_field = use.name == stored.name and step.immediates[1] in columns
                 is_own = use.kind is UseKind.OWN and difference.entity is not None
                 if is_field and (not is_own or _runs_for(engine, plan, difference.entity)):
-                    return True
-        return False
+                    found.append(step)
+        return found
 
 
 def _runs_for(engine: Engine, plan: Plan, entity: int | None) -> bool:

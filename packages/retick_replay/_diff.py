@@ -216,19 +216,24 @@ def _diff_logs(a: Player, b: Player, start: int, end: int, limit: int) -> Diff:
     return replace(found, result="divergent", notes=(*notes, *found.notes))
 
 
-def _diff_keyframes(a: Player, b: Player, ticks: range, limit: int, notes: list[str]) -> Diff:
-    """For runs that parted where their logs play alike: only a later keyframe holds the damage."""
+def first_as_recorded(players: Sequence[Player], ticks: range) -> int | None:
+    """Seek each to the first of the ticks at which all are as recorded, if there is one."""
 
     def is_as_recorded(tick: int) -> bool:
         try:
-            a.seek(tick)
-            b.seek(tick)
+            for player in players:
+                player.seek(tick)
         except MismatchError:
             return False
         return True
 
     later = ticks.start + bisect.bisect_left(ticks, True, key=is_as_recorded)
-    if later not in ticks or not is_as_recorded(later):
+    return later if later in ticks and is_as_recorded(later) else None
+
+
+def _diff_keyframes(a: Player, b: Player, ticks: range, limit: int, notes: list[str]) -> Diff:
+    """For runs that parted where their logs play alike: only a later keyframe holds the damage."""
+    if (later := first_as_recorded([a, b], ticks)) is None:
         notes.append("no later keyframe holds the values")
         return Diff(result="divergent", tick=ticks.start, notes=tuple(notes))
     notes.append(f"the values are those of the keyframe at tick {later}")

@@ -25,6 +25,7 @@ BUILD_INPUTS = [
     "tools/generate_ffi.py",
     "packages/retick/_callbacks.cdef",
     "native/CMakeLists.txt",
+    "native/cmake/*",
     "native/**/*.[ch]",
 ]
 

@@ -1,6 +1,8 @@
 """Write the C source of `retick._ffi` from the public headers, so that nothing is declared twice.
 
-Usage: generate_ffi.py INCLUDE_DIRECTORY CALLBACKS OUTPUT
+Usage: generate_ffi.py INCLUDE_DIRECTORY CALLBACKS OUTPUT CHECK
+
+CHECK receives a program that links only if every declared function is defined.
 """
 
 import re
@@ -26,17 +28,20 @@ def declarations(header: Path, seen: set[Path]) -> Iterator[str]:
         if included := INCLUDE.match(line):
             yield from declarations(header.parent / included[1], seen)
         elif constant := INTEGER.match(line):
-            if constant[1] != "RTK_API":
-                yield f"#define {constant[1]} ..."
+            if not constant[1].endswith("_API"):
+                # Only a plain number can be the length of an array.
+                value = line.split()[-1] if re.fullmatch(r"\S+ \w+ \d+\s*", line) else "..."
+                yield f"#define {constant[1]} {value}"
         elif not line.lstrip().startswith("#"):
             yield line.replace("RTK_API ", "")
 
 
-def main(include: Path, callbacks: Path, output: Path) -> None:
+def main(include: Path, callbacks: Path, output: Path, check: Path) -> None:
     text = "\n".join(declarations(include / "retick" / "retick.h", set()))
-    # Weak, so that a header can be shared before its functions exist. A test checks the exports.
-    functions = re.findall(r"\b(rtk_\w+)\((?!\*)", text)
-    source = "#include <retick/retick.h>\n" + "".join(f"#pragma weak {f}\n" for f in functions)
+    source = "#include <retick/retick.h>\n"
+    functions = re.findall(r"\b(rtk_\w+)\((?!\*)", re.sub(r"typedef [^;{]*;", "", text))
+    uses = "".join(f"    used = (void (*)(void)){name};\n" for name in functions)
+    check.write_text(f"{source}void (*volatile used)(void);\nint main(void)\n{{\n{uses}}}\n")
     builder = cffi.FFI()
     builder.cdef(text + "\n" + callbacks.read_text(encoding="utf-8"))
     builder.set_source("retick._ffi", source)

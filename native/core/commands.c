@@ -475,3 +475,13 @@ rtk_status rtk_commands_prepare_feeds(rtk_engine *engine, const rtk_command *com
     }
     return reserved ? RTK_OK : rtk_no_memory(engine, "the inputs");
 }
+
+rtk_status rtk_command_check(rtk_engine *engine, const rtk_command *command)
+{
+    return check(engine, command);
+}
+
+rtk_status rtk_command_apply(rtk_engine *engine, const rtk_command *command)
+{
+    return apply(engine, command);
+}

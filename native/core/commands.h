@@ -13,4 +13,8 @@ bool rtk_command_names_entities(const rtk_engine *engine, const rtk_command *com
 rtk_status rtk_commands_prepare_feeds(rtk_engine *engine, const rtk_command *commands,
                                       uint32_t count);
 
+/// The two halves of submitting a command, for a kernel: no recorder or observer hears of it.
+rtk_status rtk_command_check(rtk_engine *engine, const rtk_command *command);
+rtk_status rtk_command_apply(rtk_engine *engine, const rtk_command *command);
+
 #endif

@@ -5,6 +5,7 @@
 #include "core/effects.h"
 #include "core/entities.h"
 #include "core/failure.h"
+#include "core/kernels.h"
 #include "core/neighbours.h"
 #include "core/totals.h"
 #include "ops/ops.h"
@@ -161,7 +162,9 @@ static rtk_status run_callback(rtk_engine *engine)
 {
     const rtk_system *system = engine->running;
     const rtk_tape *tape = &engine->tape;
-    if (tape->operations != NULL) {
+    if (system->version != 0) {
+        engine->message[0] = '\0';
+    } else if (tape->operations != NULL) {
         tape->operations->before_callback(engine);
     }
     rtk_status status = rtk_lacks_code(system) ? tape->stand_in(tape->player, engine)
@@ -176,6 +179,9 @@ static rtk_status run_callback(rtk_engine *engine)
                 }
             }
         }
+    }
+    if (system->version != 0) {
+        return rtk_kernel_finish(engine, status);
     }
     if (tape->operations != NULL) {
         tape->operations->after_callback(engine);

@@ -80,7 +80,11 @@ static rtk_status assemble(rtk_engine *engine)
     RTK_TRY(rtk_profiler_create(engine));
 
     const rtk_field_def position = {"position", engine->schema.real, 2, 1, NULL};
-    const rtk_type_def built_in = {sizeof built_in, "Position2D", RTK_COMPONENT, &position, 1};
+    const rtk_type_def built_in = {.size = sizeof built_in,
+                                   .name = "Position2D",
+                                   .kind = RTK_COMPONENT,
+                                   .fields = &position,
+                                   .field_count = 1};
     return rtk_type_register(engine, &built_in, NULL);
 }
 
@@ -95,7 +99,7 @@ static rtk_status explain(char *message, size_t size, rtk_status status, const c
 rtk_status rtk_engine_create(const rtk_engine_def *def, rtk_engine **out, char *message,
                              size_t message_size)
 {
-    if (out == NULL || def == NULL || def->size != sizeof *def) {
+    if (out == NULL || !RTK_DEF_IS_KNOWN(def)) {
         return explain(message, message_size, RTK_ERR_INVALID_ARGUMENT,
                        "pass a def from rtk_engine_def_default(), and a place for the engine");
     }

@@ -33,6 +33,7 @@ typedef struct rtk_system {
     rtk_row row;       ///< in the profiler
     uint32_t position; ///< in the schedule
     uint64_t digest;   ///< of its plan or access
+    uint32_t version;  ///< of a kernel, else 0
 
     rtk_status (*callback)(void *user, rtk_engine *engine);
     void *user;
@@ -113,6 +114,7 @@ typedef enum rtk_scratch {
     RTK_SCRATCH_EFFECTS,
     RTK_SCRATCH_EFFECT_STARTS,
     RTK_SCRATCH_SORT,
+    RTK_SCRATCH_DEFERRED,
     RTK_SCRATCH_COUNT
 } rtk_scratch;
 
@@ -161,6 +163,7 @@ struct rtk_engine {
     rtk_buffer scratch[RTK_SCRATCH_COUNT];
     rtk_buffer marks; ///< a bit per slot, all clear between commands
     size_t effect_words, effect_count;
+    size_t deferred_size;
 
     rtk_phase phase;
     const rtk_system *running;
@@ -198,8 +201,15 @@ rtk_status rtk_fail(rtk_engine *engine, rtk_status status, const char *format, .
 /// `what` completes "no memory for …".
 rtk_status rtk_no_memory(rtk_engine *engine, const char *what);
 
-/// Refuses a null def, and one whose leading size field is not `size`.
-rtk_status rtk_check_def(rtk_engine *engine, const void *def, size_t size, const char *type_name);
+/// Whether a def is there, has the leading size field `size`, and ends in `reserved` zero bytes.
+bool rtk_def_is_known(const void *def, size_t size, size_t reserved);
+#define RTK_DEF_IS_KNOWN(def) rtk_def_is_known(def, sizeof *(def), sizeof(def)->reserved)
+rtk_status rtk_refuse_def(rtk_engine *engine, const char *type_name);
+/// Refuses any other def. Each public one must end in `uint64_t reserved[]`.
+#define rtk_check_def(engine, def, size, type_name)                                                \
+    ((def) != NULL && rtk_def_is_known(def, size, sizeof(def)->reserved)                           \
+         ? RTK_OK                                                                                  \
+         : rtk_refuse_def(engine, type_name))
 
 /// Makes room in a scratch buffer, keeping its contents. Returns null when memory runs out.
 static inline void *rtk_scratch_reserve(rtk_engine *engine, rtk_scratch which, size_t count,

@@ -127,12 +127,18 @@ static void fill_addressed(const rtk_binding *binding, rtk_cursor *cursor)
     }
 }
 
+uint32_t rtk_events_seen(const rtk_engine *engine, rtk_type type)
+{
+    return count_sent_before(engine, engine->world.stores[type].table, engine->running->every,
+                             engine->running->position);
+}
+
 bool rtk_events_bind(rtk_engine *engine, rtk_type type, rtk_binding *binding)
 {
     const rtk_system *reader = engine->running;
     const rtk_table *table = engine->world.stores[type].table;
     rtk_inbox *inbox = &engine->world.stores[type].inbox;
-    inbox->first = count_sent_before(engine, table, reader->every, reader->position);
+    inbox->first = rtk_events_seen(engine, type);
     inbox->count = table->rows - inbox->first;
     binding->keys = rtk_table_keys(table, TARGET);
     binding->source = inbox;

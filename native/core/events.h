@@ -17,6 +17,9 @@ void rtk_events_restamp(rtk_engine *engine, const int32_t places[RTK_MAX_SYSTEMS
 /// Drops the inputs, at the end of a tick.
 void rtk_inputs_expire(rtk_engine *engine);
 
+/// How many of an event's pending rows, which come first, the running system has seen.
+uint32_t rtk_events_seen(const rtk_engine *engine, rtk_type type);
+
 /// Each sets a binding's `keys`, `fill` and `source`, for the running system.
 bool rtk_events_bind(rtk_engine *engine, rtk_type type, rtk_binding *binding);
 void rtk_inputs_bind(rtk_engine *engine, rtk_type type, rtk_binding *binding);

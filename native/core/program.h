@@ -8,4 +8,13 @@
 uint32_t rtk_system_find(const rtk_engine *engine, const char *name);
 void rtk_systems_destroy(rtk_engine *engine);
 
+static inline void rtk_system_give_code(rtk_engine *engine, rtk_system *system,
+                                        rtk_status (*callback)(void *user, rtk_engine *engine),
+                                        void *user)
+{
+    engine->missing_callbacks -= rtk_lacks_code(system);
+    system->callback = callback;
+    system->user = user;
+}
+
 #endif

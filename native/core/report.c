@@ -4,6 +4,14 @@
 
 #include "core/engine.h"
 
+#define DIGITS(number) #number
+#define DOTTED(a, b, c) DIGITS(a) "." DIGITS(b) "." DIGITS(c)
+
+const char *rtk_version(void)
+{
+    return DOTTED(RTK_VERSION_MAJOR, RTK_VERSION_MINOR, RTK_VERSION_PATCH);
+}
+
 const char *rtk_status_name(rtk_status status)
 {
     switch (status) {
@@ -52,13 +60,24 @@ rtk_status rtk_no_memory(rtk_engine *engine, const char *what)
                     "no memory for %s; free some, or make the world smaller", what);
 }
 
-rtk_status rtk_check_def(rtk_engine *engine, const void *def, size_t size, const char *type_name)
+bool rtk_def_is_known(const void *def, size_t size, size_t reserved)
 {
     if (def == NULL || *(const uint32_t *)def != size) {
-        return rtk_refuse(engine, "the %s is null or has the wrong size; start from %s_default()",
-                          type_name, type_name);
+        return false;
     }
-    return RTK_OK;
+    uint64_t unknown = 0;
+    for (size_t at = size - reserved; at < size; at += sizeof unknown) {
+        unknown |= *(const uint64_t *)((const char *)def + at);
+    }
+    return unknown == 0;
+}
+
+rtk_status rtk_refuse_def(rtk_engine *engine, const char *type_name)
+{
+    return rtk_refuse(engine,
+                      "the %s is null, has the wrong size or sets members of a later version; "
+                      "start from %s_default()",
+                      type_name, type_name);
 }
 
 rtk_status rtk_admit(rtk_engine *engine, rtk_intent intent, const char *action)

@@ -169,6 +169,13 @@ rtk_status rtk_program_digest(rtk_engine *engine, uint64_t *digest)
 
 static void keep_events_for(rtk_engine *engine, const rtk_system *system)
 {
+    for (rtk_type type = 0; system->version != 0 && type < engine->schema.count; type++) {
+        rtk_store *store = &engine->world.stores[type];
+        if (engine->schema.types[type].kind == RTK_EVENT && rtk_set_has(&system->reads, type) &&
+            store->kept_ticks < system->every) {
+            store->kept_ticks = system->every;
+        }
+    }
     for (uint32_t i = 0; system->plan != NULL && i < system->plan->use_count; i++) {
         const rtk_use *use = &system->plan->uses[i];
         rtk_store *store = &engine->world.stores[use->type];

@@ -84,7 +84,8 @@ static rtk_status take_settings(rtk_engine *engine, rtk_system *system, const rt
     }
     const rtk_log_field name = rtk_text("name", system->name);
     if ((def->plan == NULL) == (def->callback == NULL) ||
-        (def->access_count > 0 && (def->access == NULL || def->plan != NULL))) {
+        (def->access_count > 0 && (def->access == NULL || def->plan != NULL)) ||
+        (def->version != 0 && def->plan != NULL)) {
         rtk_refuse(engine,
                    "system '%s' has nothing or too much to run; give it a plan, or else a "
                    "callback and its access",
@@ -151,6 +152,10 @@ static rtk_status take_callback(rtk_engine *engine, rtk_system *system, const rt
                                      rtk_set_has(&system->writes, type));
         }
     }
+    if (def->version != 0) {
+        system->digest = rtk_mix(system->digest, def->version);
+    }
+    system->version = def->version;
     system->callback = def->callback;
     system->user = def->user;
     return RTK_OK;

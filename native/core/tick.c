@@ -5,6 +5,7 @@
 #include "core/entities.h"
 #include "core/events.h"
 #include "core/history.h"
+#include "core/kernels.h"
 #include "core/platform.h"
 #include "core/present.h"
 #include "core/probe.h"
@@ -74,6 +75,9 @@ static rtk_status notify(rtk_engine *engine)
 
 static rtk_status admit_tick(rtk_engine *engine)
 {
+    if (engine->missing_callbacks > 0) {
+        RTK_TRY(rtk_kernels_admit(engine));
+    }
     if (engine->missing_callbacks > 0 && engine->tape.stand_in == NULL) {
         rtk_system *const *system = engine->schedule;
         while (!rtk_lacks_code(*system)) {

@@ -13,7 +13,11 @@ static void copy_type(rtk_engine *engine, rtk_type type)
     for (uint32_t i = 0; i < facts.field_count; i++) {
         rtk_field_describe(world, type, i, &fields[i]);
     }
-    rtk_type_def def = {sizeof def, facts.name, facts.kind, fields, facts.field_count};
+    rtk_type_def def = {.size = sizeof def,
+                        .name = facts.name,
+                        .kind = facts.kind,
+                        .fields = fields,
+                        .field_count = facts.field_count};
     require(type == RTK_POSITION_2D || rtk_type_register(engine, &def, NULL) == RTK_OK);
     if (facts.dimensions > 0) {
         rtk_grid_add(engine, type, facts.shape, facts.dimensions, facts.edges);

@@ -86,7 +86,9 @@ static rtk_status load(rtk_input *input, const rtk_load_def *def, rtk_head **hea
             "is a log, not a checkpoint; play it, or make a checkpoint of it with "
             "`retick replay --to TICK --output`");
     }
-    return rtk_head_decode(input, *head, engine);
+    RTK_TRY(rtk_head_decode(input, *head, engine));
+    (*engine)->sealed = !def->unsealed;
+    return RTK_OK;
 }
 
 rtk_status rtk_checkpoint_load(const rtk_load_def *def, rtk_engine **out,

@@ -162,7 +162,7 @@ static rtk_status check_first_bytes(rtk_input *input)
 rtk_status rtk_input_open(rtk_input *input, const rtk_load_def *def)
 {
     *input = (rtk_input){.name = "the file", .file = -1, .isa = rtk_isa_best()};
-    if (def == NULL || def->size != sizeof *def || def->engine.size != sizeof def->engine ||
+    if (!RTK_DEF_IS_KNOWN(def) || !RTK_DEF_IS_KNOWN(&def->engine) ||
         (def->path == NULL) == (def->data == NULL) ||
         (def->engine.allocator.allocate == NULL) != (def->engine.allocator.release == NULL)) {
         return rtk_input_fail(input, RTK_ERR_INVALID_ARGUMENT,

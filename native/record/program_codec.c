@@ -84,7 +84,9 @@ static void put_system(rtk_msg_writer *body, const rtk_schema *schema, const rtk
     }
     rtk_msg_put_uint(rtk_msg_put_key(body, "every"), system->every);
     rtk_msg_put_double(rtk_msg_put_key(body, "budget_ms"), system->budget_ms);
-    rtk_msg_put_text(rtk_msg_put_key(body, "kind"), system->plan != NULL ? "plan" : "callback");
+    rtk_msg_put_text(rtk_msg_put_key(body, "kind"), system->plan != NULL   ? "plan"
+                                                    : system->version != 0 ? "kernel"
+                                                                           : "callback");
     if (system->plan != NULL) {
         rtk_msg_put_bytes(rtk_msg_put_key(body, "plan"), system->plan_bytes, system->plan_size);
         return;
@@ -93,7 +95,12 @@ static void put_system(rtk_msg_writer *body, const rtk_schema *schema, const rtk
     for (rtk_type type = 0; type < schema->count; type++) {
         count += rtk_set_has(&system->reads, type);
     }
-    rtk_msg_put_array(rtk_msg_put_key(body, "access"), count);
+    rtk_msg_put_key(body, system->version != 0 ? "kernel" : "access");
+    if (system->version != 0) {
+        rtk_msg_put_array(body, 2);
+        rtk_msg_put_uint(body, system->version);
+    }
+    rtk_msg_put_array(body, count);
     for (uint32_t rank = 0; rank < schema->count; rank++) {
         if (rtk_set_has(&system->reads, schema->by_name[rank])) {
             rtk_msg_put_array(body, 2);
@@ -336,7 +343,7 @@ static rtk_status placeholder(void *user, rtk_engine *engine)
 
 static uint32_t get_access(decoder *self, rtk_access access[RTK_MAX_TYPES])
 {
-    uint32_t count = rtk_msg_get_array(rtk_msg_key(self->body, "access"), RTK_MAX_TYPES);
+    uint32_t count = rtk_msg_get_array(self->body, RTK_MAX_TYPES);
     for (uint32_t i = 0; i < count; i++) {
         rtk_msg_expect_array(self->body, 2);
         uint64_t rank = rtk_msg_get_uint(self->body, self->description->type_count - 1);
@@ -366,9 +373,18 @@ static rtk_status get_system(decoder *self)
     if (strcmp(kind, "plan") == 0) {
         def.plan = rtk_msg_get_bytes(rtk_msg_key(body, "plan"), &def.plan_size);
     } else if (strcmp(kind, "callback") == 0) {
+        rtk_msg_key(body, "access");
         def.access_count = get_access(self, access);
         def.callback = placeholder;
         self->description->callback_count++;
+    } else if (strcmp(kind, "kernel") == 0) {
+        rtk_msg_expect_array(rtk_msg_key(body, "kernel"), 2);
+        if ((def.version = get_u32(body)) == 0) {
+            rtk_msg_refuse(body, "the kernel '%s' has version 0", name);
+        }
+        def.access_count = get_access(self, access);
+        def.callback = placeholder;
+        self->description->kernel_count++;
     } else {
         rtk_msg_refuse(body, "the system '%s' is of the unknown kind '%s'; it needs a newer Retick",
                        name, kind);

@@ -81,7 +81,8 @@ rtk_status rtk_system_describe(rtk_engine *engine, uint32_t number,
                                             .plan = system->plan_bytes,
                                             .plan_size = system->plan_size,
                                             .callback_missing = rtk_lacks_code(system),
-                                            .digest = system->digest};
+                                            .digest = system->digest,
+                                            .version = system->version};
     return RTK_OK;
 }
 
@@ -108,16 +109,14 @@ rtk_status rtk_system_attach(rtk_engine *engine, const char *name,
     bool idle = engine != NULL && engine->phase != RTK_PHASE_SYSTEM;
     RTK_TRY(rtk_admit(engine, idle ? RTK_READS : RTK_CHANGES, "attach a callback"));
     uint32_t number = name == NULL ? RTK_NONE : rtk_system_find(engine, name);
-    if (number == RTK_NONE || engine->systems[number]->plan != NULL || callback == NULL) {
+    if (number == RTK_NONE || engine->systems[number]->plan != NULL ||
+        engine->systems[number]->version != 0 || callback == NULL) {
         return rtk_refuse(engine,
                           "no callback system is named '%s', or the callback is null; list the "
                           "systems with rtk_system_describe()",
                           name == NULL ? "" : name);
     }
-    rtk_system *system = engine->systems[number];
-    engine->missing_callbacks -= rtk_lacks_code(system);
-    system->callback = callback;
-    system->user = user;
+    rtk_system_give_code(engine, engine->systems[number], callback, user);
     return RTK_OK;
 }
 

@@ -105,7 +105,7 @@ static const rtk_system *find(rtk_system *const *systems, uint32_t count, const 
 }
 
 // Gives a new system the code that no record holds. `source` may be null.
-static rtk_status inherit(rtk_engine *engine, const rtk_system *system, const roster *old,
+static rtk_status inherit(rtk_engine *engine, rtk_system *system, const roster *old,
                           const rtk_engine *source)
 {
     const rtk_system *before = find(old->systems, old->count, system->name);
@@ -119,11 +119,16 @@ static rtk_status inherit(rtk_engine *engine, const rtk_system *system, const ro
     }
     const rtk_system *given =
         source == NULL ? NULL : find(source->systems, source->system_count, system->name);
+    if (system->version != 0 || (before != NULL && before->version != 0)) {
+        // Code of another version is of no use. rtk_kernel_add() gives the right one later.
+        before = before != NULL && before->digest == system->digest ? before : NULL;
+    }
     given = given != NULL && given->callback != NULL ? given : before;
     if (given != NULL && given->callback != NULL) {
-        return rtk_system_attach(engine, system->name, given->callback, given->user);
+        rtk_system_give_code(engine, system, given->callback, given->user);
+        return RTK_OK;
     }
-    return source == NULL || before != NULL
+    return source == NULL || before != NULL || system->version != 0
                ? RTK_OK
                : rtk_refuse(engine,
                             "the new system '%s' is a host system, whose code no file holds; "

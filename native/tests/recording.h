@@ -41,7 +41,8 @@ static inline rtk_status keep_score(void *user, rtk_engine *engine)
 static inline rtk_status add_type(rtk_engine *engine, const char *name, rtk_kind kind,
                                   rtk_field_def field)
 {
-    rtk_type_def def = {sizeof def, name, kind, &field, 1};
+    rtk_type_def def = {
+        .size = sizeof def, .name = name, .kind = kind, .fields = &field, .field_count = 1};
     return rtk_type_register(engine, &def, NULL);
 }
 

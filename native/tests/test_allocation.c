@@ -18,7 +18,8 @@
 static rtk_status register_type(rtk_engine *engine, const char *name, rtk_kind kind, rtk_type *type)
 {
     const rtk_field_def fields[] = {{"flag", RTK_BOOL, 1, 1, NULL}, {"path", RTK_FX, 2, 5, NULL}};
-    const rtk_type_def def = {sizeof def, name, kind, fields, 2};
+    const rtk_type_def def = {
+        .size = sizeof def, .name = name, .kind = kind, .fields = fields, .field_count = 2};
     return rtk_type_register(engine, &def, type);
 }
 

@@ -35,7 +35,11 @@ static void create(peer *self, ledger *book)
     *self = (peer){0};
     OK(rtk_engine_create(&def, &self->engine, NULL, 0));
     const rtk_field_def amount = {"amount", RTK_U32, 1, 1, NULL};
-    const rtk_type_def push = {sizeof push, "Push", RTK_INPUT, &amount, 1};
+    const rtk_type_def push = {.size = sizeof push,
+                               .name = "Push",
+                               .kind = RTK_INPUT,
+                               .fields = &amount,
+                               .field_count = 1};
     OK(rtk_type_register(self->engine, &push, &self->push));
     rtk_system_def system = rtk_system_def_default();
     system.name = "apply_pushes";

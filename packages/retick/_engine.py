@@ -7,7 +7,7 @@ from weakref import ref
 import numpy as np
 from numpy.typing import NDArray
 
-from retick import _drawing
+from retick import _drawing, _plugins
 from retick._arguments import MAX_U32, shown, whole
 from retick._backends import Backend
 from retick._config import Config
@@ -16,12 +16,12 @@ from retick._core import ISAS, Core, Options, create_engine
 from retick._declare import HostSystem, Position2D
 from retick._errors import RetickError
 from retick._ffi import ffi, lib
-from retick._files import copy_through_bytes
+from retick._files import FilePath, copy_through_bytes
 from retick._host import add_host_system
 from retick._loop import Clock, Loop, RunReport
 from retick._observers import Observers
 from retick._program import Program, pointer_to
-from retick._reflect import adopt_program, config_of
+from retick._reflect import Kernel, adopt_program, config_of
 from retick._replace import callers_for
 from retick._schema import Kind, from_raw, real_scalar
 from retick._snapshots import Snapshot, Snapshots
@@ -71,6 +71,7 @@ class Engine:
         self._config, self._backend, self._options = config_of(self._core), backend, options
         self._assemble()
         adopt_program(self._program)
+        _plugins.load_standing(self._program)
         return self
 
     def _assemble(self) -> None:
@@ -300,7 +301,15 @@ class Engine:
             finally:
                 if self._loop.is_stale():
                     self._origin = source._origin
+                    self._program.plugins = dict(source._program.plugins)
                     self._loop.follow_program(callers)
+
+    def load_plugin(self, path: FilePath, /) -> None:
+        """Load a shared library of kernels, which are systems written in C, and let it add them.
+
+        An engine from a file, or a player's, gets the code of the kernels that it has.
+        """
+        _plugins.load(self._program, path)
 
     def clone(self) -> "Engine":
         """Seal the program, and return an engine with the same program, state and options.
@@ -325,6 +334,7 @@ class Engine:
                 )
                 _copy_program(self._program, twin._program)
                 twin.restore(snapshot)
+            _plugins.follow(self._program, twin._program)
             twin._backend.follow(self._backend)
             twin._origin = self._origin
             twin.present(*self._presented)
@@ -440,7 +450,9 @@ def _copy_program(source: Program, target: Program) -> None:
             target.add_space(*space)
         plans = dict(source.plans)
         for system in source.systems:
-            if isinstance(system, HostSystem):
+            if isinstance(system, Kernel):
+                _plugins.copy_kernel(source, target, system)
+            elif isinstance(system, HostSystem):
                 add_host_system(target, system)
             else:
                 target.add_plan(system, plans[system])

@@ -97,6 +97,7 @@ class Program:
         self.spaces: list[tuple[Stored, int, NDArray[Any], NDArray[Any]]] = []
         self.plans: list[tuple[System, Plan]] = []
         self.systems: list[System | HostSystem] = []
+        self.plugins: dict[str, Any] = {}
         self._handles: list[Any] = []
 
     def find(self, cls: type, *kinds: Kind, by: str) -> Stored:

@@ -1,5 +1,6 @@
 """Python's picture of a program that the core has read from a file."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
@@ -21,6 +22,13 @@ _NOWHERE = Origin("", 0, (), {}, {})
 _ANNOTATIONS = {scalar: annotation for annotation, scalar in SCALAR_TYPES.items()}
 
 
+@dataclass(frozen=True, eq=False)
+class Kernel(HostSystem):
+    """A system written in C, whose code a plugin gives."""
+
+    version: int
+
+
 def config_of(core: Core) -> Config:
     """The settings that the core knows. The rest have their defaults."""
     settings = ffi.new("rtk_engine_def *")
@@ -35,12 +43,12 @@ def config_of(core: Core) -> Config:
     )
 
 
-def adopt_program(program: Program) -> None:
-    """Fill a new `Program` with the types, grids and systems that its core already has."""
+def adopt_program(program: Program, first_type: int = 0, first_system: int = 0) -> None:
+    """Fill a `Program` with the types, grids and systems that its core has from these numbers."""
     with program.core as engine:
-        for number in range(lib.rtk_type_count(engine)):
+        for number in range(first_type, lib.rtk_type_count(engine)):
             _adopt_type(program, number)
-        for number in range(lib.rtk_system_count(engine)):
+        for number in range(first_system, lib.rtk_system_count(engine)):
             _adopt_system(program, number)
 
 
@@ -92,6 +100,9 @@ def _adopt_system(program: Program, number: int) -> None:
     after = (lib.rtk_system_after(core.pointer, number, n) for n in range(described.after_count))
     place = (text(described.name), tuple(map(text, after)), described.budget_ms, described.every)
     program.mute_budget(place[0], core.from_file or is_default_budget(described.budget_ms))
+    if described.version:
+        program.systems.append(Kernel(*place, None, _NOWHERE, described.version))
+        return
     if not described.plan:
         program.systems.append(HostSystem(*place, None, _NOWHERE))
         return

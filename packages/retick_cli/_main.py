@@ -6,7 +6,20 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from retick_cli import _build, _demo, _diff, _inspect, _new, _recover, _render, _replay, _run, _view
+from retick_cli import (
+    _build,
+    _config,
+    _demo,
+    _diff,
+    _inspect,
+    _new,
+    _plugin,
+    _recover,
+    _render,
+    _replay,
+    _run,
+    _view,
+)
 from retick_cli._exits import FAILED, REFUSED, Refusal, say
 
 COMMANDS = {
@@ -20,6 +33,7 @@ COMMANDS = {
     "recover": _recover,
     "view": _view,
     "render": _render,
+    "config": _config,
 }
 
 
@@ -38,6 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                 name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
             )
         )
+        _plugin.add_argument(name, commands.choices[name])
     try:
         arguments, unknown = parser.parse_known_args(argv)
         if unknown:
@@ -49,7 +64,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.print_help(sys.stderr)
         return REFUSED
     try:
-        code: int = COMMANDS[arguments.command].execute(arguments)
+        with _plugin.in_force(arguments):
+            code: int = COMMANDS[arguments.command].execute(arguments)
         sys.stdout.flush()
     except Refusal as refusal:
         say(arguments.command, str(refusal))

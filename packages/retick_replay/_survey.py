@@ -8,6 +8,7 @@ import numpy as np
 from retick import Engine, RetickError, System
 from retick._arguments import advice
 from retick._program import Stored
+from retick._reflect import Kernel
 from retick._schema import Kind
 from retick_replay._state import SLOT_MASK, column, keys, live_ids, plain, site
 
@@ -31,6 +32,7 @@ def survey_program(engine: Engine) -> Record:
             "name": each.name,
             "kind": "script" if isinstance(each, System) else "host",
             "every": each.every,
+            **({"kind": "kernel", "version": each.version} if isinstance(each, Kernel) else {}),
         }
         for each in program.systems
     ]

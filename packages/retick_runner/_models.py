@@ -13,6 +13,7 @@ from retick import Config, Context, Engine, RetickError
 from retick._log import emit
 from retick._model_errors import model_code
 from retick._model_files import checked_digest, importing_beside, read_model, run_file
+from retick._plugins import load_standing
 from retick_runner._origin import note_origin
 from retick_runner._recipes import remember
 from retick_runner._runs import Run
@@ -122,6 +123,7 @@ def build_run(
             "return the engine that context.engine() gives"
         )
     _check_built(model, config, engine)
+    load_standing(engine._program)
     requested = sorted(context.requested)
     if unused := [name for name in parameters if name not in (*requested, *optional)]:
         engine.shutdown()

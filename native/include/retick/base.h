@@ -18,6 +18,13 @@
 extern "C" {
 #endif
 
+#define RTK_VERSION_MAJOR 0
+#define RTK_VERSION_MINOR 1
+#define RTK_VERSION_PATCH 0
+
+/// The library's own version, as "0.1.0". The three numbers above are the header's.
+RTK_API const char *rtk_version(void);
+
 /// These change whenever a result would, so that stored runs can say what they were made with.
 #define RTK_ARITHMETIC_VERSION 1
 #define RTK_HASH_VERSION 1

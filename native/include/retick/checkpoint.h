@@ -56,9 +56,12 @@ typedef struct rtk_load_def {
     /// The most bytes that the file may make the engine hold while it loads or a player plays it.
     /// 0 means 1 GiB more than eight times the file's size.
     uint64_t memory_limit;
+    /// Leaves a checkpoint's program open, for the host to add types and systems of its own.
+    bool unsealed;
     /// Only `threads`, `isa`, `separate_memory`, `allocator` and `log` count; the file has the
     /// rest.
     rtk_engine_def engine;
+    uint64_t reserved[4];
 } rtk_load_def;
 
 RTK_API rtk_load_def rtk_load_def_default(void);
@@ -75,7 +78,8 @@ typedef struct rtk_description {
     uint32_t entity_budget, churn_budget;
     bool deterministic;
     uint32_t type_count, system_count;
-    uint32_t callback_count; ///< how many of the systems are callbacks
+    uint32_t callback_count; ///< how many of the systems are callbacks, kernels apart
+    uint32_t kernel_count;
 
     uint64_t tick; ///< this and the next four are of the state, or of a log's first
     uint64_t seed;

@@ -27,6 +27,7 @@ typedef struct rtk_engine_def {
     bool separate_memory; ///< for tests: keeps the device's copy of the state apart from the host's
     rtk_allocator allocator;
     rtk_log_sink log;
+    uint64_t reserved[8];
 } rtk_engine_def;
 
 RTK_API rtk_engine_def rtk_engine_def_default(void);
@@ -58,6 +59,7 @@ typedef struct rtk_engine_info {
     uint64_t allocations; ///< calls of the allocator so far
     uint64_t uploaded_bytes;
     uint64_t downloaded_bytes;
+    uint64_t reserved[8];
 } rtk_engine_info;
 
 RTK_API void rtk_engine_get_info(const rtk_engine *engine, rtk_engine_info *info);
@@ -69,6 +71,7 @@ typedef struct rtk_failure {
     rtk_entity entity;  ///< 0 if the system was not running for one
     const char *file;   ///< empty if unknown
     uint32_t line;
+    uint64_t reserved[2];
 } rtk_failure;
 
 /// Returns false unless the engine is failed.
@@ -81,6 +84,7 @@ typedef struct rtk_step_def {
     uint32_t input_count;
     uint64_t time_limit_ns; ///< returns early, between ticks, about this late; 0 means never
     bool continues;         ///< adds to the histories of events instead of starting them anew
+    uint64_t reserved[4];
 } rtk_step_def;
 
 RTK_API rtk_step_def rtk_step_def_default(void);
@@ -124,6 +128,7 @@ typedef struct rtk_observer {
     rtk_status (*tick)(void *user, rtk_engine *engine);
     void (*finish)(void *user, rtk_engine *engine); ///< at shutdown, while the world is whole
     void *user;
+    uint64_t reserved[4];
 } rtk_observer;
 
 RTK_API rtk_observer rtk_observer_default(void);

@@ -21,6 +21,7 @@ typedef struct rtk_recorder_def {
     /// tick; it must be of the state just as that tick (or the start) left it, before any command,
     /// and not before the confirmed tick. Without `hold`, restoring is refused while recording.
     bool hold;
+    uint64_t reserved[4];
 } rtk_recorder_def;
 
 RTK_API rtk_recorder_def rtk_recorder_def_default(void);
@@ -50,6 +51,7 @@ typedef struct rtk_recorder_info {
     uint64_t bytes;
     uint64_t first_tick, last_tick; ///< of what is written, which leaves out what is held
     uint64_t keyframe_count;
+    uint64_t reserved[4];
 } rtk_recorder_info;
 
 /// It works after shutdown too.
@@ -102,6 +104,7 @@ typedef struct rtk_player_info {
     bool finished;          ///< a step has gone beyond the last tick
     bool mismatched;        ///< since the latest seek; the next three tell of the first
     uint64_t mismatch_tick, expected_hash, actual_hash;
+    uint64_t reserved[4];
 } rtk_player_info;
 
 RTK_API void rtk_player_get_info(const rtk_player *player, rtk_player_info *info);

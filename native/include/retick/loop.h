@@ -12,6 +12,7 @@ typedef struct rtk_run_def {
     uint32_t size;
     uint64_t max_ticks;          ///< 0 runs until stopped or interrupted
     uint32_t frame_budget_ticks; ///< the most that one frame runs; further due ticks are dropped
+    uint64_t reserved[4];
 } rtk_run_def;
 
 RTK_API rtk_run_def rtk_run_def_default(void);
@@ -24,6 +25,7 @@ typedef struct rtk_run_info {
     uint64_t next_due_ns; ///< when the next tick falls due
     bool finished;        ///< the target is met, or the run was stopped, interrupted or failed
     rtk_status status;
+    uint64_t reserved[4];
 } rtk_run_info;
 
 /// Logs engine/run_started and seals the program. Tick n of the run falls due n / rate seconds

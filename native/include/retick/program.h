@@ -43,6 +43,7 @@ typedef struct rtk_type_def {
     rtk_kind kind;
     const rtk_field_def *fields;
     uint32_t field_count;
+    uint64_t reserved[4];
 } rtk_type_def;
 
 RTK_API rtk_type_def rtk_type_def_default(void);
@@ -93,6 +94,8 @@ typedef struct rtk_system_def {
     void *user;
     const rtk_access *access;
     uint32_t access_count;
+    uint32_t version; ///< from 1 if the callback is a kernel; see rtk_kernel_add()
+    uint64_t reserved[4];
 } rtk_system_def;
 
 RTK_API rtk_system_def rtk_system_def_default(void);

@@ -22,6 +22,7 @@ typedef struct rtk_type_description {
     uint32_t space_field;
     uint32_t space_radius; ///< the bits of a real, as is each wrap
     uint32_t space_wrap[3];
+    uint64_t reserved[4];
 } rtk_type_description;
 
 RTK_API rtk_status rtk_type_describe(rtk_engine *engine, rtk_type type,
@@ -42,6 +43,8 @@ typedef struct rtk_system_description {
     size_t plan_size;
     bool callback_missing; ///< it came from a file, and no callback was attached since
     uint64_t digest;       ///< of its plan without source locations, or of its access
+    uint32_t version;      ///< of a kernel, else 0
+    uint64_t reserved[4];
 } rtk_system_description;
 
 /// Systems are numbered from 0 in order of registration, which a file makes that of the schedule.

@@ -28,6 +28,7 @@ typedef struct rtk_rollback_def {
     /// replaces the engine's state.
     const void *invitation;
     size_t invitation_size;
+    uint64_t reserved[4];
 } rtk_rollback_def;
 
 RTK_API rtk_rollback_def rtk_rollback_def_default(void);
@@ -72,6 +73,7 @@ typedef struct rtk_rollback_info {
     bool desynced; ///< the rest tell of the first desync
     uint64_t desync_tick, our_hash, their_hash;
     uint32_t desync_player;
+    uint64_t reserved[4];
 } rtk_rollback_info;
 
 RTK_API void rtk_rollback_get_info(const rtk_rollback *session, rtk_rollback_info *info);

@@ -41,6 +41,7 @@ typedef struct rtk_command {
     uint32_t player;
     uint64_t seed;
     rtk_entity *spawned; ///< if not null, receives the `count` new ids
+    uint64_t reserved[4];
 } rtk_command;
 
 RTK_API rtk_command rtk_command_default(void);

@@ -2,6 +2,7 @@
 
 from builtins import bool  # a field type like the rest, so rt.bool works too
 
+from retick._batch import Batch
 from retick._config import Config, ConfigWatcher
 from retick._context import Context
 from retick._core import instruction_sets
@@ -68,6 +69,7 @@ from retick._world import World
 
 __all__ = [
     "Array",
+    "Batch",
     "Clock",
     "Commands",
     "Config",

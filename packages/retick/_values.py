@@ -190,8 +190,12 @@ class Command:
         program.core.check(lib.rtk_world_submit(program.core.pointer, self.finished()))
 
 
-def input_commands(program: Program, inputs: object) -> list[Command]:
-    """The commands that feed a list of inputs from player 0, or a mapping of players to lists."""
+def input_commands(program: Program, inputs: object, worlds: int | None = None) -> list[Command]:
+    """The commands that feed a list of inputs from player 0, or a mapping of players to lists.
+
+    For a batch of `worlds`, a field may have a value for each.
+    """
+    rows = () if worlds is None else (worlds,)
     commands = []
     for player, theirs in inputs.items() if isinstance(inputs, Mapping) else [(0, inputs)]:
         if not isinstance(theirs, Sequence) or isinstance(theirs, str):
@@ -203,6 +207,6 @@ def input_commands(program: Program, inputs: object) -> list[Command]:
         for value in theirs:
             command = Command(lib.RTK_FEED, 1)
             command.struct.player = number
-            command.include_whole(program, value, Kind.INPUT, (), "inputs")
+            command.include_whole(program, value, Kind.INPUT, rows, "inputs")
             commands.append(command)
     return commands

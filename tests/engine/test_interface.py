@@ -56,6 +56,7 @@ def build(context: rt.Context) -> rt.Engine:
 
 EXPORTS = """
     bool
+    Batch
     Clock Config ConfigWatcher Context Engine ErrorCode RetickError Rows RunReport ScriptError
     Snapshot World columns instruction_sets
     HostSystem Position2D System component event function host_system input resource system

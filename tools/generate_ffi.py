@@ -17,6 +17,19 @@ CPLUSPLUS = re.compile(r"^#\s*ifdef __cplusplus$.*?^#\s*endif", re.DOTALL | re.M
 INCLUDE = re.compile(r'#\s*include\s+(?:<retick/|"(?:retick/)?)(\w+\.h)')
 INTEGER = re.compile(r"#\s*define\s+(RTK_\w+)\s+[(~-]*(?:\d|U?INT\d+_|RTK_)")
 
+# Each argument costs cffi about as much as a small tick, so the commonest call takes only one.
+GLUE_DECLARATIONS = "int step_once(rtk_engine *engine);"
+GLUE = """
+/* The ticks that ran, or else the status, negated. */
+static int step_once(rtk_engine *engine)
+{
+    static const rtk_step_def def = {.size = sizeof def, .ticks = 1};
+    uint64_t ran;
+    rtk_status status = rtk_engine_step(engine, &def, &ran);
+    return status == RTK_OK ? (int)ran : -(int)status;
+}
+"""
+
 
 def declarations(header: Path, seen: set[Path]) -> Iterator[str]:
     """Yield the lines of a header and of those it includes, without the preprocessor's part."""
@@ -43,8 +56,8 @@ def main(include: Path, callbacks: Path, output: Path, check: Path) -> None:
     uses = "".join(f"    used = (void (*)(void)){name};\n" for name in functions)
     check.write_text(f"{source}void (*volatile used)(void);\nint main(void)\n{{\n{uses}}}\n")
     builder = cffi.FFI()
-    builder.cdef(text + "\n" + callbacks.read_text(encoding="utf-8"))
-    builder.set_source("retick._ffi", source)
+    builder.cdef(text + GLUE_DECLARATIONS + callbacks.read_text(encoding="utf-8"))
+    builder.set_source("retick._ffi", source + GLUE)
     builder.emit_c_code(str(output))
 
 

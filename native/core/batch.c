@@ -72,7 +72,7 @@ static bool needs_calling_thread(const rtk_engine *engine)
 {
     bool needs = engine->observer_count > 0 || engine->device != engine->cpu;
     for (uint32_t i = 0; i < engine->system_count && !needs; i++) {
-        needs = engine->systems[i]->plan == NULL;
+        needs = engine->systems[i]->plan == NULL && engine->systems[i]->version == 0;
     }
     return needs;
 }

@@ -123,6 +123,7 @@ typedef struct rtk_run {
     rtk_run_def def;
     rtk_run_info info;
     uint64_t start_ns;
+    uint64_t paced_ticks; ///< those of `info.ticks` that frames ran
 } rtk_run;
 
 typedef struct rtk_presentation {

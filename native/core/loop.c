@@ -10,10 +10,10 @@ rtk_run_def rtk_run_def_default(void)
     return (rtk_run_def){.size = sizeof(rtk_run_def), .frame_budget_ticks = DEFAULT_FRAME_BUDGET};
 }
 
-// The ticks whose time has passed, whether they ran or were given up.
+// The ticks whose time has passed, whether they ran or were given up. A step's take no time.
 static uint64_t spent_ticks(const rtk_run *run)
 {
-    return run->info.ticks + run->info.dropped_ticks;
+    return run->paced_ticks + run->info.dropped_ticks;
 }
 
 void rtk_run_get_info(const rtk_engine *engine, rtk_run_info *info)
@@ -89,11 +89,12 @@ rtk_status rtk_run_frame(rtk_engine *engine, uint64_t now_ns)
         rtk_profiler_abandon(engine, mark);
         return status;
     }
+    run->paced_ticks += ran;
     if (wanted > ran && !run->info.finished) {
         drop_ticks(engine, wanted - ran);
     }
     uint64_t into_tick = due > spent_ticks(run) ? RTK_NS_PER_SECOND : scaled % RTK_NS_PER_SECOND;
-    rtk_present_frame(engine, run->info.ticks == 0 || due < spent_ticks(run) ? 0 : into_tick);
+    rtk_present_frame(engine, run->paced_ticks == 0 || due < spent_ticks(run) ? 0 : into_tick);
     rtk_profiler_end_frame(engine, mark);
     return RTK_OK;
 }

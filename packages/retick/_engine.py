@@ -190,6 +190,8 @@ class Engine:
 
         Each of them gets `inputs`: a list from player 0, or a dict of lists by player.
         """
+        if type(ticks) is int and ticks == 1 and inputs is None and self._loop.step_once():
+            return 1
         with self._core:
             return self._loop.step(whole("ticks", ticks), inputs)
 

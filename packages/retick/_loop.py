@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from retick._arguments import MAX_U32, MAX_U64, shown, whole
 from retick._backends import Backend
-from retick._core import status_name, status_of
+from retick._core import _caught, status_name, status_of
 from retick._errors import RetickError
 from retick._ffi import ffi, lib
 from retick._host import Caller
@@ -21,6 +21,8 @@ from retick._values import input_commands
 
 # How long the core may run, or a paced loop sleep, before Python looks for signals.
 SLICE_NS = 20_000_000
+
+_step_once = lib.step_once
 
 
 class Clock(Protocol):
@@ -142,6 +144,30 @@ class Loop:
         if self._prepared:
             self._prepared = False
             self._prepare()
+
+    def step_once(self) -> bool:
+        """Run one tick, if it calls no Python, by a way that is a few times shorter than `step`.
+
+        It enters the core itself. When it returns False, `step` has still to run or refuse it.
+        """
+        core, lock = self._core, self._core._lock
+        if not lock.acquire(False):
+            return False
+        try:
+            is_busy = self._running or self._interrupted or core.shut_down
+            if is_busy or not self._prepared or self._calls_python or self._observers.follow_ticks:
+                return False
+            ran: int = _step_once(core.pointer)
+            if ran < 0 or _caught:
+                core.check_ticks(max(-ran, lib.RTK_OK))
+            # An interrupt that the core has used up is left for `step`, which then runs nothing.
+            if self._interrupted:
+                self._interrupted = False
+                if not ran:
+                    self.interrupt()
+            return ran > 0
+        finally:
+            lock.release()
 
     def step(self, ticks: int, inputs: object) -> int:
         self.refuse_nesting("step()")

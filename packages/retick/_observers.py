@@ -20,6 +20,7 @@ class Observers:
         # Weak, so that an engine shuts down as soon as its last user lets go of it.
         self._engine = weakref.ref(engine)
         self._handle: Any = None
+        self.follow_ticks = False  # whether any has had a hook that a step calls
         self.hooks: dict[str, list[Callable[[Any], object]]] = {name: [] for name in HOOKS}
 
     def attach(self, observer: object) -> None:
@@ -37,6 +38,7 @@ class Observers:
             self._handle = handle
         if "on_attach" in found:
             found.pop("on_attach")(self._engine())
+        self.follow_ticks |= "on_tick" in found or "on_start" in found
         for name, hook in found.items():
             self.hooks[name].append(hook)
 

@@ -238,3 +238,22 @@ def test_presenting_changes_no_hash():
     stepped.step(framed.frame(60 * MS))
     framed.sample(ids)
     assert framed.tick == 3 and framed.state_hash() == stepped.state_hash()
+
+
+def test_steps_between_frames_do_not_hold_later_frames_back():
+    engine = engine_with(move)
+    assert [engine.frame(0), engine.frame(20 * MS), engine.step(100)] == [0, 1, 100]
+    assert [engine.frame(40 * MS), engine.step(), engine.frame(60 * MS)] == [1, 1, 1]
+    assert (engine.tick, engine.report.dropped_ticks) == (104, 0)
+
+
+def test_a_single_step_heeds_what_a_long_one_does():
+    engine, seen = engine_with(move), []
+    assert engine.step() == engine.step() == 1
+    engine.interrupt()
+    assert [engine.step(), engine.step()] == [0, 1]
+    engine.attach(SimpleNamespace(on_start=lambda engine: seen.append(engine.tick)))
+    assert (engine.step(), seen) == (1, [3])
+    for ticks in (True, 1.0):
+        with pytest.raises(rt.RetickError, match="ticks is"):
+            engine.step(ticks)

@@ -11,6 +11,7 @@
 #define RETICK_RETICK_H
 
 #include "retick/base.h"
+#include "retick/batch.h"
 #include "retick/checkpoint.h"
 #include "retick/emitted.h"
 #include "retick/engine.h"

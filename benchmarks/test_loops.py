@@ -1,4 +1,10 @@
-"""Movers and steer, against a hand-written C loop and NumPy."""
+"""Two loops over f32 columns, against the same in hand-written C and in NumPy.
+
+*Movers* is position += velocity. *Steer* has 30 flops, two comparisons and selects, a square root,
+a divide and a linear congruential draw. The C loops are built with `-O3` for the engine's
+instruction set, and skip one thing that Retick does: storing each NaN in its canonical form. NumPy
+works in place, on slices that fit the cache.
+"""
 
 import ctypes
 

@@ -1,4 +1,7 @@
-"""The resident memory of ten million entities."""
+"""The resident memory of ten million entities, after a tick and a hash.
+
+Each may take 1.25 times the bytes of its columns, and 16 more.
+"""
 
 import multiprocessing
 import os
@@ -8,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import retick as rt
-from benchmarks.ratios import Samples
 from benchmarks.workloads import Body, movers
+from retick_budget import Samples
 
 COUNT, COLUMN_BYTES = 10_000_000, 16
 STATM = Path("/proc/self/statm")

@@ -1,4 +1,7 @@
-"""What recording costs a tick."""
+"""What recording adds to a tick of `flock` that is hashed anyway.
+
+Both run on the native back end and one thread.
+"""
 
 import pytest
 

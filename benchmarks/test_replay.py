@@ -1,4 +1,8 @@
-"""What snapshots and seeking cost, and the bytes and memory of a log."""
+"""What snapshots and seeking cost, and the bytes and memory of a log.
+
+A snapshot, a restore and a `memcpy` of the same columns each follow a tick that has written every
+column but the ids. The worst seek is to a tick just before a keyframe.
+"""
 
 import multiprocessing
 import time
@@ -9,9 +13,9 @@ import pytest
 
 import retick as rt
 from benchmarks import workloads
-from benchmarks.ratios import Samples
 from benchmarks.test_memory import STATM, resident_bytes
 from benchmarks.workloads import Body, Pilot
+from retick_budget import Samples
 from retick_replay import Player, Recorder
 from retick_runner import load
 

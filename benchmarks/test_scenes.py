@@ -1,4 +1,11 @@
-"""The scenes: against Numba and Mesa, as they grow, and how long they take to start."""
+"""The scenes against Numba and Mesa, as they grow, and how long they take to start.
+
+The peers start from the scene's own state. Numba searches a uniform grid and uses `fastmath`, so it
+sums a boid's neighbours in vector lanes, where Retick keeps one order. Mesa's continuous space
+measures the distance to every agent in each query, so that ratio grows with the count. `schelling`
+runs its first ten ticks, while households still move. A start is the time to get native code in a
+new process, with an empty cache or a filled one.
+"""
 
 import os
 import subprocess
@@ -9,7 +16,7 @@ import numpy as np
 import pytest
 
 from benchmarks import mesa_models, numba_flock
-from benchmarks.ratios import Samples
+from retick_budget import Samples
 from retick_runner import load
 from retick_runner._scenes import scene_modules
 from retick_scenes.flock import Boid, Rules

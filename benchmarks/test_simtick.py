@@ -1,4 +1,7 @@
-"""The simtick scene's tick with its state hash, against the same in C with Laige's hash."""
+"""The `simtick` scene's `step()` and `state_hash()` from Python, every tick.
+
+The peer is the same tick in C, with Laige's byte-wise hash.
+"""
 
 import ctypes
 

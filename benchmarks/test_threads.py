@@ -1,4 +1,8 @@
-"""What a second thread gains, against what the machine gives two processes that share nothing."""
+"""What a second thread gains on a million rows of *steer*.
+
+The yardstick is what the machine gives two processes that share nothing, with half of the rows
+each.
+"""
 
 import multiprocessing
 import os

@@ -11,6 +11,7 @@ from importlib import metadata
 from pathlib import Path
 
 import retick
+from retick import _ffi
 
 
 @dataclass(frozen=True)
@@ -47,17 +48,11 @@ def _processor() -> str:
     return platform.processor() or platform.machine()
 
 
-def player() -> Path | None:
-    """rtk-play, which is installed beside the library and built with it."""
-    found = Path(str(retick._ffi.__file__)).parent.glob("_c/**/rtk-play")
-    return next((path for path in found if path.is_file()), None)
-
-
 @cache
 def compiler() -> str:
     """The compiler of the C core and its major version, which it wrote into the binary."""
-    binary = path.read_bytes() if (path := player()) else b""
-    # A program from clang also holds start-up code from gcc.
+    binary = Path(_ffi.__file__).read_bytes()
+    # A library from clang also holds start-up code from gcc.
     for name, stamp in ("clang", rb"clang version (\d+)"), ("gcc", rb"GCC: \([^\0]*?\) (\d+)"):
         if found := re.search(stamp, binary):
             return f"{name} {found[1].decode()}"

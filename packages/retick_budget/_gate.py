@@ -1,0 +1,82 @@
+"""Judges results against their targets and a baseline."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from retick_budget._results import Result, Suite
+from retick_budget._samples import BAND
+from retick_profiler._stats import figure
+
+FAILING = ("FAIL", "NO_SAMPLES", "NO_ENTRY")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """PASS, FAIL or SKIPPED; NO_ENTRY if the baseline lacks it, NO_SAMPLES if the run does."""
+
+    name: str
+    result: str
+    after: Result | None
+    before: Result | None
+    reason: str = ""
+
+
+def judge(suite: Suite, baseline: Suite | None, *, partial: bool = False) -> list[Verdict]:
+    """One verdict for each result of either. A `partial` run may lack some of the baseline's."""
+    old = {result.name: result for result in baseline.results} if baseline else {}
+    verdicts = [_judge(new, old.pop(new.name, None), baseline is not None) for new in suite.results]
+    for name, before in () if partial else old.items():
+        if suite.skipped:
+            verdicts.append(Verdict(name, "SKIPPED", None, before, "; ".join(suite.skipped)))
+        else:
+            reason = "it is in the baseline, but was not measured; if it is gone, give --update"
+            verdicts.append(Verdict(name, "NO_SAMPLES", None, before, reason))
+    return verdicts
+
+
+def _judge(after: Result, before: Result | None, has_baseline: bool) -> Verdict:
+    def verdict(result: str, reason: str = "") -> Verdict:
+        return Verdict(after.name, result, after, before, reason)
+
+    if has_baseline and (before is None or before.kind != after.kind):
+        return verdict("NO_ENTRY", "the baseline has no such entry; add it with --update")
+    # A target that someone has written into the baseline holds too.
+    for limits in filter(None, (after, before if before and after.kind != "comparison" else None)):
+        if replace(limits, value=after.value).misses_target:
+            return verdict("FAIL", f"{figure(after.value)} misses its target, {target_of(limits)}")
+    if before is None:
+        return verdict("PASS")
+    if before.compiler != after.compiler:
+        return verdict("SKIPPED", f"the baseline is of {before.compiler}, and not {after.compiler}")
+    if _is_beyond_band(after, before):
+        change = f"from {figure(before.value)} to {figure(after.value)} {after.unit}".strip()
+        return verdict("FAIL", f"it went {change}, which is beyond the {BAND:.0%} band")
+    return verdict("PASS")
+
+
+def _is_beyond_band(after: Result, before: Result) -> bool:
+    if after.kind == "count":
+        return after.value > (1 + BAND) * before.value
+    if after.low is None or after.high is None or after.kind == "time":
+        return False
+    if after.kind == "ratio" or after.at_most is not None:
+        return after.low > (1 + BAND) * before.value
+    return after.at_least is not None and after.high * (1 + BAND) < before.value
+
+
+def target_of(result: Result) -> str:
+    limits = ("<=", result.at_most), (">=", result.at_least)
+    return ", ".join(f"{sign} {limit:g}" for sign, limit in limits if limit is not None)
+
+
+def updated(baseline: Mapping[str, Suite], suite: Suite, *, partial: bool) -> dict[str, Suite]:
+    """The baseline with a suite's new results. What could not be measured here is kept."""
+    old = {r.name: r for r in baseline[suite.name].results} if suite.name in baseline else {}
+    results = []
+    for result in suite.results:
+        before = old.pop(result.name, None)
+        if before and result.kind != "comparison":
+            result = replace(result, at_most=before.at_most, at_least=before.at_least)
+        results.append(result)
+    results += old.values() if partial or suite.skipped else ()
+    return {**baseline, suite.name: replace(suite, results=results)} if results else dict(baseline)

@@ -77,7 +77,10 @@ include(cmake/install.cmake)
 
 # It holds its own copy of the library, so that it runs from wherever it is put.
 add_executable(rtk-play player/main.c ${objects})
-target_link_libraries(rtk-play PRIVATE retick_options)
+target_link_libraries(rtk-play PRIVATE retick_options ${CMAKE_DL_LIBS})
+# A plugin takes Retick's functions from the program that loads it.
+target_compile_definitions(rtk-play PRIVATE RTK_PLAY_LOADS_PLUGINS)
+set_target_properties(rtk-play PROPERTIES ENABLE_EXPORTS ON)
 install(TARGETS rtk-play)
 
 if(RTK_TESTS)

@@ -3,6 +3,7 @@
 
 #include "core/platform.h"
 #include "player/options.h"
+#include "player/plugins.h"
 
 // Whoever watches the lines can tell a slow run from one that hangs.
 #define FLUSH_NS (RTK_NS_PER_SECOND / 10)
@@ -102,6 +103,10 @@ static rtk_status prepare(session *self, char *message)
 #ifdef RTK_PLAY_LINKED
     status = status != RTK_OK ? status : of_engine(self, rtk_play_linked(self->engine));
 #endif
+    for (size_t i = 0; i < chosen->plugin_count && status == RTK_OK; i++) {
+        rtk_plugin *plugin = find_plugin(chosen->plugins[i], message);
+        status = plugin == NULL ? RTK_ERR_IO : of_engine(self, plugin(self->engine));
+    }
     if (status == RTK_OK && chosen->stress == STRESS_ROLLBACK) {
         status =
             rtk_player_create(&chosen->load, false, &self->rehearser, message, RTK_MESSAGE_SIZE);

@@ -8,6 +8,8 @@
 
 #include "retick/retick.h"
 
+#define MAX_PLUGINS 16
+
 typedef enum stress {
     STRESS_NONE,
     STRESS_ROLLBACK,
@@ -22,6 +24,8 @@ typedef struct options {
     uint64_t ticks;
     stress stress;
     const char *save, *follow;
+    const char *plugins[MAX_PLUGINS];
+    size_t plugin_count;
 } options;
 
 static const char usage[] =
@@ -29,6 +33,7 @@ static const char usage[] =
     "Prints '<tick> <hash>' for the first state and after each tick. Exits with 0 if all are the\n"
     "recorded ones, 1 after a mismatch or a failed tick, and 2 for bad options or a bad file.\n"
     "  --ticks N               play at most N ticks\n"
+    "  --plugin LIB            a library with the log's kernels; may be repeated\n"
     "  --threads N\n"
     "  --isa auto|baseline|avx2|avx512\n"
     "  --memory-limit BYTES\n"
@@ -71,6 +76,8 @@ static bool parse_option(const char *name, const char *value, options *chosen)
         chosen->load.memory_limit = number;
     } else if (strcmp(name, "--ticks") == 0 && parse_number(value, UINT64_MAX, &number)) {
         chosen->ticks = number;
+    } else if (strcmp(name, "--plugin") == 0 && chosen->plugin_count < MAX_PLUGINS) {
+        chosen->plugins[chosen->plugin_count++] = value;
     } else if (strcmp(name, "--save") == 0) {
         chosen->save = value;
     } else if (strcmp(name, "--follow") == 0) {

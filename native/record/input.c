@@ -1,18 +1,14 @@
-#define _POSIX_C_SOURCE 200809L
-
 #include "record/input.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "core/engine.h"
 #include "core/platform.h"
 #include "core/xxh3.h"
+#include "record/files.h"
 
 #define WINDOW_SIZE (4 * (RTK_CHUNK_SIZE + 16))
 #define FRAME_HEAD_SIZE 7u
@@ -111,8 +107,8 @@ static rtk_status fetch(rtk_input *input, uint64_t offset, uint64_t size, const 
         }
         while (input->window_size < wanted) {
             size_t done = input->window_size;
-            ssize_t count = pread(input->file, (char *)input->window.data + done, wanted - done,
-                                  (off_t)(offset + done));
+            int64_t count = rtk_file_read(input->file, (char *)input->window.data + done,
+                                          (size_t)wanted - done, offset + done);
             if (count == 0 || (count < 0 && errno != EINTR)) {
                 return fail_to_read(input, count == 0 ? "it has shrunk" : strerror(errno));
             }
@@ -126,16 +122,15 @@ static rtk_status fetch(rtk_input *input, uint64_t offset, uint64_t size, const 
 static rtk_status open_file(rtk_input *input, const char *path)
 {
     snprintf(input->name, sizeof input->name, "'%.300s'", path);
-    // Opening a pipe would otherwise wait for a writer.
-    input->file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    struct stat facts;
-    if (input->file < 0 || fstat(input->file, &facts) != 0) {
+    int64_t size;
+    input->file = rtk_file_open(path, &size);
+    if (input->file < 0) {
         return fail_to_read(input, strerror(errno));
     }
-    if (!S_ISREG(facts.st_mode)) {
+    if (size < 0) {
         return fail_to_read(input, "it is a folder or a special file");
     }
-    input->size = (uint64_t)facts.st_size;
+    input->size = (uint64_t)size;
     return RTK_OK;
 }
 
@@ -189,7 +184,7 @@ rtk_status rtk_input_open(rtk_input *input, const rtk_load_def *def)
 void rtk_input_close(rtk_input *input)
 {
     if (input->file >= 0) {
-        close(input->file);
+        rtk_file_close(input->file);
     }
     rtk_buffer_release(&input->heap, &input->window);
     rtk_limit_release(input->limit);

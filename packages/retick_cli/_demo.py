@@ -1,61 +1,86 @@
-"""Run a scene twice, in different ways, and see the same bits."""
+"""Run a scene, record it, verify the recording on another back end, and draw it."""
 
+import os
+import shlex
 import time
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING
 
-from retick_cli._exits import FAILED, OK, stage
+from retick_cli._exits import FAILED, OK, Refusal, stage
 from retick_cli._hints import command_name
 
-if TYPE_CHECKING:
-    from retick import Engine
+SCENE = "ecosystem"
+COUNT = 5000
+TICKS = 1200
 
-COUNT = 200_000
-TICKS = 600
-NEXT_STEPS = {
-    "new --list": "see the scenes",
-    "new fountain.py --from particles": "copy this one, and edit it",
-    "run fountain.py --ticks 600 --hashes hashes.txt": "run it, with a hash for every tick",
-}
-
-
-class _Outcome:
-    def on_start(self, engine: "Engine") -> None:
-        self._started = time.perf_counter()
-
-    def on_finish(self, engine: "Engine") -> None:
-        self.seconds = time.perf_counter() - self._started
-        self.hash = engine.state_hash()
+_STRIDE = 20
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument(
+        "--output", default="retick-demo", metavar="DIR", help="default: %(default)s"
+    )
 
 
 def execute(arguments: Namespace) -> int:
-    print(f"A fountain of {COUNT:,} particles, run twice for {TICKS} ticks.", flush=True)
-    with stage("engine"):
-        outcomes = [
-            _run("interpreted, 1 thread", backend="interp", threads=1),
-            _run("at full speed        ", backend="auto", threads=None),
-        ]
-    if outcomes[0].hash != outcomes[1].hash:
-        print("The runs differ. That is a fault in Retick: please report it, with this output.")
-        return FAILED
-    print("Both runs ended in the same state, bit for bit.\n\nNext:")
-    for command, purpose in NEXT_STEPS.items():
-        print(f"  {command_name()} {command:{max(map(len, NEXT_STEPS))}}  # {purpose}")
+    from retick._log import showing_info
+    from retick_replay import MismatchError
+    from retick_viewer import render
+
+    log, picture = (os.path.join(arguments.output, SCENE + end) for end in (".rtl", ".png"))
+    try:
+        os.makedirs(arguments.output, exist_ok=True)
+    except OSError as error:
+        raise Refusal(
+            f"cannot make {arguments.output!r}: {error.strerror}; choose a folder with --output"
+        ) from None
+    print(f"{COUNT:,} foxes and rabbits, for {TICKS:,} ticks.", flush=True)
+    with showing_info(False), stage("demo"):
+        backend = _record(log)
+        try:
+            _verify(log, backend)
+        except MismatchError as error:
+            print(f"{error}. That is a fault in Retick: please report it, with {log}.")
+            return FAILED
+        render(log, picture, backend=backend)
+    print(f"Drew the last tick in {picture}.\n\nNext:")
+    steps = {
+        f"view {shlex.quote(log)}": "scrub through it in a browser",
+        f"new mine.py --from {SCENE}": "copy the model, and edit it",
+        "run mine.py --ticks 600": "run yours",
+        "new --list": "see the other scenes",
+    }
+    for command, purpose in steps.items():
+        print(f"  {command_name()} {command:{max(map(len, steps))}}  # {purpose}")
     return OK
 
 
-def _run(label: str, *, backend: str, threads: int | None) -> _Outcome:
+def _record(log: str) -> str:
+    """Return the back end that ran it."""
     from retick_cli._progress import progress_bar
+    from retick_replay import Recorder
     from retick_runner import load
 
-    outcome = _Outcome()
-    with load("particles", parameters={"count": COUNT}, backend=backend, threads=threads) as engine:
-        engine.attach(outcome)
-        with progress_bar(engine, label, TICKS, keep=True):
+    with load(SCENE, parameters={"count": COUNT}) as engine:
+        engine.step(0)
+        engine.attach(Recorder(log))
+        backend: str = engine.backend
+        began = time.perf_counter()
+        with progress_bar(engine, "running  ", TICKS, keep=True):
             engine.run_headless(TICKS, pace=False)
-    print(f"  {TICKS / outcome.seconds:,.0f} ticks a second, hash {outcome.hash:016x}", flush=True)
-    return outcome
+        rate = TICKS / (time.perf_counter() - began)
+    print(f"Ran {rate:,.0f} ticks a second on the {backend} back end, into {log}.", flush=True)
+    return backend
+
+
+def _verify(log: str, first_backend: str) -> None:
+    from retick_cli._progress import counter
+    from retick_replay import Player
+
+    with (
+        Player(log, backend="interp", threads=1, isa="baseline") as player,
+        counter("replaying", "ticks", keep=True) as show,
+    ):
+        while player.step(_STRIDE):
+            show(player.tick, TICKS)
+    how = "the interpreter" if first_backend != "interp" else "the interpreter's plainest code"
+    print(f"Replayed it on {how} and one thread: every tick is the same, bit for bit.", flush=True)

@@ -38,6 +38,14 @@ def seed(text: str) -> int:
     return whole_number(0, U64_MAX)(text)
 
 
+def seeds(text: str) -> range:
+    first, _, last = text.partition("..") if ".." in text else (text, "", text)
+    with contextlib.suppress(ArgumentTypeError):
+        if (low := seed(first)) <= (high := seed(last)):
+            return range(low, high + 1)
+    raise ArgumentTypeError(f"{text!r} is not a range of seeds; write the first and last, as 1..16")
+
+
 def duration(text: str) -> float:
     with contextlib.suppress(ValueError):
         if 0 <= float(text) < 3.4e38:
@@ -86,6 +94,12 @@ def add_execution(parser: ArgumentParser) -> None:
     )
     add("--threads", type=whole_number(1, 256), metavar="N", help="default: one a core")
     add("--isa", choices=["auto", "baseline", "avx2", "avx512"], help="the instruction set to use")
+
+
+def add_cluster(parser: ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--workers", type=whole_number(1, 4096), metavar="N", help="processes; default: one a core")
+    add("--scheduler", metavar="ADDRESS", help="use this Dask cluster, and start none")
 
 
 def add_memory_limit(parser: ArgumentParser) -> None:

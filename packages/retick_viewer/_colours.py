@@ -18,6 +18,7 @@ LEGEND_ENTRIES = 12
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 _BODIES = ("0072b2", "d55e00", "009e73", "cc79a7", "e69f00", "56b4e9", "b8a800", "333333")
 _SITES = ("f4f4ef", "5b6470", "c9b79c", "9db8a0", "a9b8d6", "d6a9a9")
+_NUMBERED = {"True": 1} | {str(place): place for place in range(len(_BODIES))}
 _RAMPS = {False: ("viridis", 0.0, 0.95), True: ("YlGn", 0.0, 0.75)}
 
 
@@ -54,16 +55,12 @@ class Scale:
 
     def _place(self, name: str) -> int:
         if name not in self._places:
-            # Team 1 has the second colour, whether or not team 0 is in sight.
-            taken = set(self._places.values()) if len(self._places) < len(_BODIES) else None
-            wanted = int(
-                {"False": "0", "True": "1"}.get(name, name if name in set("01234567") else "0")
-            )
-            if taken is None:
-                self._places[name] = max(len(self._places), len(_BODIES))
-            else:
-                free = (n for n in (wanted, *range(len(_BODIES))) if n not in taken)
-                self._places[name] = next(free)
+            place = len(self._places)
+            if place < len(_BODIES):
+                # Team 1 has the second colour, whether or not team 0 is in sight.
+                wanted = (_NUMBERED.get(name, 0), *range(len(_BODIES)))
+                place = next(each for each in wanted if each not in self._places.values())
+            self._places[name] = place
         return self._places[name]
 
     def _colour(self, place: int) -> tuple[int, ...]:

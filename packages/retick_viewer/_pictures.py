@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -25,7 +26,12 @@ Box = tuple[NDArray[np.float64], NDArray[np.float64]]
 _INCHES = 8.0
 _MOST_OUTLINES = 20_000  # beyond this, an SVG holds its bodies as an image
 # Labels come from files, so none is read as mathematics.
-_STYLE = {"text.parse_math": False, "text.usetex": False, "svg.hashsalt": "retick", "font.size": 9}
+_STYLE: Any = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "svg.hashsalt": "retick",
+    "font.size": 9,
+}
 
 
 def still(frame: Frame, title: str, kind: str, width: int) -> bytes:

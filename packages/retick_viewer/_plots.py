@@ -27,7 +27,7 @@ class Plots:
 
     def as_json(self) -> list[dict[str, object]]:
         """The first series, the tick time, and those that have varied: settings do not."""
-        shown = [
+        shown: list[dict[str, object]] = [
             {"name": name, "points": sorted(points.values())}
             for place, (name, points) in enumerate(self._series.items())
             if not place or name == TICK_TIME or len({value for _, value in points.values()}) > 1

@@ -111,8 +111,8 @@ class Session:
             case {"do": "pick", "value": str() | None as identity}:
                 self._picked = None if identity is None else _number("id", identity)
             case {"do": "colour" | "grid" | "axis" | "layer" as name, "value": value}:
-                choice = replace(self._choice, **{"layer": None, name: value})
-                choice = replace(choice, layer=self._choice.layer) if name == "colour" else choice
+                choice = self._choice if name == "colour" else replace(self._choice, layer=None)
+                choice = replace(choice, **{name: value})
                 choice.check(self._subjects[0].menu())
                 self._choice = choice
 

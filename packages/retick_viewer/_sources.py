@@ -57,7 +57,7 @@ class Live(Source):
     can_run = True
 
     def __init__(self, name: str, start: Callable[[], Run], output: str | None) -> None:
-        self._start, self._run = start, start()
+        self._start, self._run = start, _ready(start())
         super().__init__([name], [self._run.engine])
         self.output = output
 
@@ -66,7 +66,7 @@ class Live(Source):
 
     def reset(self) -> None:
         # The old run stays if the model no longer builds.
-        fresh = self._start()
+        fresh = _ready(self._start())
         self.close()
         self._run, self.engines = fresh, [fresh.engine]
 
@@ -78,6 +78,12 @@ class Live(Source):
 
     def close(self) -> None:
         self._run.engine.shutdown()
+
+
+def _ready(run: Run) -> Run:
+    """Compile now, so that the first tick's time is a tick's."""
+    run.step(0)
+    return run
 
 
 class Logs(Source):
@@ -92,7 +98,9 @@ class Logs(Source):
         start: int | None,
         output: str | None,
     ) -> None:
-        super().__init__([os.path.basename(path) for path in paths], [p.engine for p in players])
+        sides = ["A: ", "B: "] if len(paths) > 1 else [""]
+        names = [side + os.path.basename(path) for side, path in zip(sides, paths, strict=True)]
+        super().__init__(names, [player.engine for player in players])
         self._players, self.output = players, output
         self._first = max(player.first_tick for player in players)
         self._last = min(player.last_tick for player in players)

@@ -60,8 +60,6 @@ class WorldSubject:
             for kind in (Kind.COMPONENT, Kind.GRID, Kind.RESOURCE)
         }
         self._asked = layers_in(engine._origin.get(NOTE), types)
-        asked = [layer for layer in self._asked if layer.position]
-        self._layers = asked or list(self._usual_layers())
         self._sizes: dict[str, float] = {}
         self._quantities: set[str] = set()
 
@@ -78,7 +76,7 @@ class WorldSubject:
 
     def bodies(self) -> list[Bodies]:
         found: list[Bodies] = []
-        for layer in self._layers:
+        for layer in self._layers():
             ids = keys(self._engine, self._types[layer.type]).copy()
             if found:
                 ids = ids[~np.isin(ids, np.concatenate([each.ids for each in found]))]
@@ -98,7 +96,7 @@ class WorldSubject:
         shape = (*self._engine._program.grid_shape(channel.stored), 1)[:3]
         array = channel.read(self._engine).reshape(shape, order="F")
         # A real position x lies in site floor(x), and a whole one names the site itself.
-        is_whole = any(self._is_whole(layer.position[0]) for layer in self._layers)
+        is_whole = any(self._is_whole(layer.position[0]) for layer in self._layers())
         corner = np.array([-0.5 * is_whole] * 2 + [-0.5 * (is_whole or shape[2] == 1)])
         return Volume(self._values(key, channel.field, array, None), corner, np.ones(3))
 
@@ -134,17 +132,18 @@ class WorldSubject:
     def _of(self, kind: Kind) -> list[Stored]:
         return [each for _, each in sorted(self._types.items()) if each.kind is kind]
 
-    def _usual_layers(self) -> Iterator[Layer]:
-        layers = []
+    def _layers(self) -> list[Layer]:
+        if layers := [layer for layer in self._asked if layer.position]:
+            return layers
         for stored in self._of(Kind.COMPONENT):
-            if position := usual_position(stored):
+            if (position := usual_position(stored)) and self._engine.world.count(stored.cls):
                 vectors = [f.name for f in stored.fields if f.width > 1 and not f.is_array]
                 ways = (f"{stored.name}.{name}" for name in _DIRECTIONS if name in vectors)
                 layers.append(Layer(stored.name, position, next(ways, None)))
         # A velocity in a component of its own is no place.
         places = [each for each in layers if each.position[0] != each.direction]
         named = [each for each in places if each.position[0].endswith((".position", ".x"))]
-        yield from named or places
+        return named or places
 
     def _bodies(self, layer: Layer, ids: Ids) -> Bodies:
         centre = np.zeros((len(ids), 3), np.float32)
@@ -175,7 +174,7 @@ class WorldSubject:
             elif not sides.any():
                 return 0.1
             else:
-                share = 0.4 / len(centre) ** (1 / max(2, np.count_nonzero(sides)))
+                share = 0.4 / len(centre) ** (1 / max(2, int(np.count_nonzero(sides))))
                 self._sizes[layer.type] = float(sides.max()) * min(share, 0.03)
         return self._sizes[layer.type]
 

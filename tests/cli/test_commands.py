@@ -79,12 +79,14 @@ def test_new_refuses_bad_input_and_writes_nothing(cli, arguments, cause):
     assert cause in result.stderr
 
 
-def test_the_demo_shows_progress_and_equal_hashes_and_its_suggestions_work(cli, monkeypatch):
-    monkeypatch.setattr(_demo, "COUNT", 1000)
+def test_the_demo_records_verifies_and_draws_and_its_suggestions_work(cli, monkeypatch):
+    monkeypatch.setattr(_demo, "COUNT", 100)
     result = cli("demo")
-    assert (result.returncode, result.stderr.count("600/600")) == (0, 2)
-    first, second = re.findall(r"hash (\w{16})", result.stdout)
-    assert first == second
-    suggestions = result.stdout.split("Next:\n")[1].splitlines()
-    codes = [cli(*shlex.split(line, comments=True)[1:]).returncode for line in suggestions]
-    assert codes == [0, 0, 0]
+    assert (result.returncode, result.stderr.count("1200/1200")) == (0, 2)
+    assert "bit for bit" in result.stdout
+    assert cli("replay", "retick-demo/ecosystem.rtl").returncode == 0
+    assert Path("retick-demo/ecosystem.png").read_bytes().startswith(b"\x89PNG")
+    lines = result.stdout.split("Next:\n")[1].splitlines()
+    view, *others = (shlex.split(line, comments=True)[1:] for line in lines)
+    assert view == ["view", "retick-demo/ecosystem.rtl"]
+    assert [cli(*command).returncode for command in others] == [0] * len(others)

@@ -53,8 +53,8 @@ export const BODY = [
     gl_FragDepth = 0.5 - 0.5 * (depths.x + depths.y * spine + depths.z * height);
     if (inside) {
       shown = vec4(tint.rgb * (arrow || size.y < 2.0 ? 1.0 : 0.55 + 0.5 * height), 1.0);
-    } else if (tint.a > 0.0 && beyond > 2.0 && beyond < 5.0) {
-      shown = tint.a > 1.5 ? vec4(0.0, 0.0, 0.0, 1.0) : vec4(0.9, 0.0, 0.0, 1.0);
+    } else if (tint.a > 0.0 && beyond > 1.5 && beyond < 3.5) {
+      shown = tint.a > 1.5 ? vec4(0.0, 0.0, 0.0, 1.0) : vec4(1.0, 0.0, 1.0, 1.0);
       gl_FragDepth = 0.0;
     } else {
       discard;

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 __all__ = ["Cell", "CellResult", "Finding", "Result", "Value", "check"]
 
 if not TYPE_CHECKING:
-    # Every run of pytest imports this package for its fixture, and so does each cell's process.
+    # Each cell's process imports this package, and would start slower with all of it.
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,4 +1,4 @@
-"""The pytest plugin: the fixtures `budget`, `side_by_side` and `ratios`.
+"""The pytest plugin: the fixtures `assert_deterministic`, `budget`, `side_by_side` and `ratios`.
 
 pytest loads it for every run wherever Retick is installed, so it imports the engine only once a
 test asks for one of them.
@@ -7,12 +7,14 @@ test asks for one of them.
 import inspect
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
     from retick_budget import Ratios, Samples
+    from retick_detcheck import Result
 
 _RATIOS = pytest.StashKey["Ratios"]()
 _DESCRIPTION = pytest.StashKey[str]()
@@ -61,6 +63,21 @@ def _benchmark(request: pytest.FixtureRequest) -> Any:
     if benchmark.disabled:
         pytest.skip("pytest-benchmark is disabled, as it is under xdist, so nothing can be timed")
     return benchmark
+
+
+@pytest.fixture
+def assert_deterministic(tmp_path: Path) -> Callable[..., "Result"]:
+    """It takes what `retick_detcheck.check` does, and fails the test unless the result is ok."""
+    from retick_detcheck import check
+
+    def hold(model: Any, **options: Any) -> "Result":
+        __tracebackhide__ = True
+        result = check(model, **{"output": tmp_path / "detcheck", **options})
+        if not result.ok:
+            pytest.fail(str(result), pytrace=False)
+        return result
+
+    return hold
 
 
 @pytest.fixture

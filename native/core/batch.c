@@ -242,7 +242,7 @@ rtk_status rtk_batch_step(rtk_batch *batch, const rtk_step_def *def, const bool 
                           uint64_t *ran, uint32_t *failed)
 {
     RTK_TRY(admit(batch));
-    if (def == NULL || def->size != sizeof *def || (def->input_count > 0 && def->inputs == NULL)) {
+    if (!RTK_DEF_IS_KNOWN(def) || (def->input_count > 0 && def->inputs == NULL)) {
         return refuse(batch, "the rtk_step_def is null, has the wrong size or lacks its inputs; "
                              "start from rtk_step_def_default()");
     }

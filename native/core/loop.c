@@ -42,8 +42,8 @@ rtk_status rtk_run_begin(rtk_engine *engine, const rtk_run_def *def, uint64_t no
             rtk_number("seed", engine->world.seed),
             (rtk_log_field){"determinism", NULL, RTK_BOOL, engine->def.deterministic},
             rtk_text("math", engine->def.math == RTK_MATH_FPX16_16 ? "fpx16_16" : "fp32_pinned"));
-    rtk_status status = rtk_program_seal(engine);
-    if (status == RTK_OK && def->frame_budget_ticks == 0) {
+    rtk_status status = def->frame_budget_ticks == 0 ? RTK_OK : rtk_program_seal(engine);
+    if (def->frame_budget_ticks == 0) {
         rtk_refuse(engine, "frame_budget_ticks is 0, so no frame could run a tick; use 1 or more");
         status = RTK_REFUSED(engine, "loop", "catchup_invalid", rtk_number("max_catch_up", 0));
     }
@@ -131,10 +131,11 @@ rtk_status rtk_run_headless(rtk_engine *engine, const rtk_run_def *def, const rt
     static const rtk_clock system_clock = {system_now, system_sleep, NULL};
     RTK_TRY(rtk_admit(engine, RTK_RECOVERS, "run"));
     clock = clock == NULL ? &system_clock : clock;
-    rtk_status status =
-        clock->now_ns == NULL || clock->sleep_ns == NULL
-            ? rtk_refuse(engine, "the clock lacks a function; give both, or pass a null clock")
-            : rtk_run_begin(engine, def, clock->now_ns(clock->user));
+    RTK_TRY(rtk_check_def(engine, def, sizeof *def, "rtk_run_def"));
+    if (clock->now_ns == NULL || clock->sleep_ns == NULL) {
+        return rtk_refuse(engine, "the clock lacks a function; give both, or pass a null clock");
+    }
+    rtk_status status = rtk_run_begin(engine, def, clock->now_ns(clock->user));
     while (status == RTK_OK && !engine->run.info.finished) {
         rtk_run_info info;
         rtk_run_get_info(engine, &info);

@@ -225,7 +225,7 @@ rtk_status rtk_rollback_create(rtk_engine *engine, const rtk_rollback_def *def, 
 
 void rtk_rollback_destroy(rtk_rollback *session)
 {
-    if (session == NULL) {
+    if (session == NULL || session->is_advancing) {
         return;
     }
     const rtk_heap copy = session->heap, *heap = &copy;
@@ -475,12 +475,8 @@ static rtk_status check_untouched(rtk_rollback *session)
     return RTK_OK;
 }
 
-rtk_status rtk_rollback_advance(rtk_rollback *session, uint32_t ticks, uint32_t *count)
+static rtk_status advance(rtk_rollback *session, uint32_t ticks, uint32_t *count)
 {
-    uint32_t unwanted;
-    count = count == NULL ? &unwanted : count;
-    *count = 0;
-    RTK_TRY(rtk_admit(session == NULL ? NULL : session->engine, RTK_DRIVES, "advance a session"));
     RTK_TRY(check_untouched(session));
     RTK_TRY(repeat_wrong_ticks(session));
     RTK_TRY(confirm(session));
@@ -493,6 +489,18 @@ rtk_status rtk_rollback_advance(rtk_rollback *session, uint32_t ticks, uint32_t 
     }
     return rtk_rollback_report_events(session) ? RTK_OK
                                                : rtk_no_memory(session->engine, "the events");
+}
+
+rtk_status rtk_rollback_advance(rtk_rollback *session, uint32_t ticks, uint32_t *count)
+{
+    uint32_t unwanted;
+    count = count == NULL ? &unwanted : count;
+    *count = 0;
+    RTK_TRY(rtk_admit(session == NULL ? NULL : session->engine, RTK_DRIVES, "advance a session"));
+    session->is_advancing = true;
+    rtk_status status = advance(session, ticks, count);
+    session->is_advancing = false;
+    return status;
 }
 
 void rtk_rollback_get_info(const rtk_rollback *session, rtk_rollback_info *info)

@@ -38,6 +38,7 @@ struct rtk_rollback {
     rtk_type_set repeated;
     rtk_rollback_info info;
     rtk_seat *seats;
+    bool is_advancing; ///< so a callback must not destroy it
 
     uint64_t first_tick;
     uint64_t tick;         ///< the engine's, as the session left it

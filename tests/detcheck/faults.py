@@ -163,3 +163,35 @@ def failure(context):
             raise ValueError("tripped")
 
     return engine_with(context, trip)
+
+
+@rt.component
+class Terms:
+    a: rt.f32
+    b: rt.f32
+    c: rt.f32
+    result: rt.f32 = 1.0
+
+
+@rt.system
+def multiply_and_add(terms: rt.Mut[Terms]) -> None:
+    terms.result = terms.a * terms.b + terms.c
+
+
+@rt.system
+def wave(terms: rt.Mut[Terms]) -> None:
+    terms.result = rt.sin(terms.a) + rt.exp(terms.b)
+
+
+def fusable(context):
+    """(1 + 2^-12)^2 rounds to 1 + 2^-11, and only a fused operation keeps the 2^-24 beyond."""
+    engine = engine_with(context, multiply_and_add)
+    engine.world.spawn(300, Terms(a=1 + 2**-12, b=1 + 2**-12, c=-(1 + 2**-11)))
+    return engine
+
+
+def polynomials(context):
+    engine = engine_with(context, wave)
+    values = np.arange(1000) / 64
+    engine.world.spawn(1000, Terms(a=values, b=-values, c=0.0))
+    return engine

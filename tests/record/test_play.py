@@ -68,3 +68,14 @@ def test_bad_options_are_refused(recording, arguments, cause):
     result = play(recording[0], *arguments)
     assert (result.returncode, result.stdout) == (2, "")
     assert cause in result.stderr
+
+
+def test_it_stops_after_the_ticks_that_it_is_given(recording):
+    path, hashes = recording
+    assert play("--ticks", "0", path).stdout == lines(hashes[:1])
+    assert play("--ticks", "3", "--separate-memory", path).stdout == lines(hashes[:4])
+
+
+def test_a_plugin_that_cannot_be_loaded_is_refused(recording):
+    result = play("--plugin", "none.so", recording[0])
+    assert result.returncode == 2 and "the plugin 'none.so' cannot be loaded" in result.stderr

@@ -9,7 +9,8 @@ set(CMAKE_INSTALL_INCLUDEDIR retick/_c/include)
 enable_testing()
 add_subdirectory(native)
 
-install(DIRECTORY native/ops native/core native/plan native/record native/player DESTINATION retick/_c)
+install(DIRECTORY native/ops native/core native/plan native/record native/colony native/player
+    DESTINATION retick/_c)
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 

@@ -164,11 +164,14 @@ static rtk_status check_whole_write(rtk_engine *engine, const rtk_command *comma
 static rtk_status check(rtk_engine *engine, const rtk_command *command)
 {
     RTK_TRY(rtk_check_def(engine, command, sizeof *command, "rtk_command"));
-    if (command->kind < RTK_SPAWN || command->kind > RTK_STOP) {
+    if (command->kind < RTK_SPAWN || command->kind > RTK_CALL) {
         return rtk_refuse(engine, "the command has kind %d; use an rtk_command_kind",
                           (int)command->kind);
     }
     RTK_TRY(check_types(engine, command));
+    if (command->kind == RTK_CALL) {
+        RTK_TRY(rtk_call_check(engine, command->call));
+    }
     if (rtk_command_names_entities(engine, command)) {
         RTK_TRY(check_entities(engine, command));
     } else if (command->kind == RTK_WRITE) {
@@ -412,6 +415,8 @@ static rtk_status apply(rtk_engine *engine, const rtk_command *command)
                      (uint32_t)command->count);
         }
         break;
+    case RTK_CALL:
+        return rtk_call_apply(engine, command->call);
     case RTK_RESEED:
         engine->world.seed = command->seed;
         break;

@@ -131,6 +131,9 @@ rtk_status rtk_engine_shutdown(rtk_engine *engine)
     if (engine != NULL && engine->shut_down) {
         return RTK_OK;
     }
+    if (engine != NULL) {
+        rtk_transactions_end(engine);
+    }
     RTK_TRY(rtk_admit(engine, RTK_RECOVERS, "shut down"));
     rtk_run_end(engine, RTK_OK);
     engine->phase = RTK_PHASE_NOTIFYING;
@@ -154,6 +157,7 @@ rtk_status rtk_engine_shutdown(rtk_engine *engine)
     for (int i = 0; i < RTK_SCRATCH_COUNT; i++) {
         rtk_buffer_release(heap, &engine->scratch[i]);
     }
+    rtk_modules_destroy(engine);
     rtk_systems_destroy(engine);
     rtk_entities_destroy(engine);
     rtk_types_destroy(engine, 0);
@@ -233,6 +237,7 @@ rtk_status rtk_engine_drop_caches(rtk_engine *engine)
         rtk_buffer_scramble(&engine->scratch[i]);
     }
     rtk_arrays_release(engine);
+    rtk_modules_drop_caches(engine);
     engine->cpu->operations->scramble(engine->cpu);
     engine->device->operations->scramble(engine->device);
     return RTK_OK;

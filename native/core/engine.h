@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 
+#include "core/module.h"
 #include "core/profile.h"
 #include "core/space.h"
 #include "core/table.h"
@@ -159,6 +160,9 @@ struct rtk_engine {
     uint64_t digest; ///< valid once sealed
     uint64_t edition;
     rtk_memory *kept_program; ///< null until record/replace.h is asked for it
+
+    rtk_modules modules;
+    rtk_transactions transactions;
 
     rtk_world world;
     rtk_buffer scratch[RTK_SCRATCH_COUNT];

@@ -164,9 +164,9 @@ static uint32_t place_of(const rtk_engine *engine, const rtk_type_set *types)
     return low;
 }
 
-rtk_table *rtk_table_for(rtk_engine *engine, const rtk_type_set *types)
+rtk_table *rtk_table_find(const rtk_engine *engine, const rtk_type_set *types)
 {
-    rtk_world *world = &engine->world;
+    const rtk_world *world = &engine->world;
     // A scan is the faster way through few tables, but a file may bring very many.
     uint32_t first = world->table_count > FEW_TABLES ? place_of(engine, types) : 0;
     for (uint32_t i = first; i < world->table_count && i - first < FEW_TABLES; i++) {
@@ -174,7 +174,17 @@ rtk_table *rtk_table_for(rtk_engine *engine, const rtk_type_set *types)
             return rtk_table_sorted(engine, i);
         }
     }
-    rtk_table *table = rtk_table_create(&engine->heap, engine->device, &engine->schema, types, 1);
+    return NULL;
+}
+
+rtk_table *rtk_table_for(rtk_engine *engine, const rtk_type_set *types)
+{
+    rtk_world *world = &engine->world;
+    rtk_table *table = rtk_table_find(engine, types);
+    if (table != NULL) {
+        return table;
+    }
+    table = rtk_table_create(&engine->heap, engine->device, &engine->schema, types, 1);
     if (table == NULL || !rtk_table_reserve(table, engine->def.entity_budget) ||
         !rtk_buffer_reserve(&engine->heap, &world->tables, world->table_count + 1, sizeof table) ||
         !rtk_buffer_reserve(&engine->heap, &world->sorted, world->table_count + 1, sizeof table)) {
@@ -274,23 +284,24 @@ void rtk_count_churn(rtk_engine *engine, uint64_t count)
     }
 }
 
-rtk_status rtk_entities_spawn(rtk_engine *engine, const rtk_type_set *types, size_t count,
-                              rtk_table **out)
+rtk_status rtk_entities_reserve(rtk_engine *engine, const rtk_type_set *types, uint64_t count,
+                                rtk_table **out)
 {
     rtk_world *world = &engine->world;
     size_t alive = rtk_world_entity_count(engine);
     uint32_t budget = engine->def.entity_budget;
     if (count > (budget != 0 ? budget : RTK_MAX_ROWS) - alive) {
         return rtk_fail(engine, RTK_ERR_BUDGET_EXHAUSTED,
-                        "cannot spawn %zu beside the %zu alive: %s %" PRIu32 "; %s", count, alive,
-                        budget != 0 ? "entity_budget is" : "a world holds at most",
+                        "cannot spawn %" PRIu64 " beside the %zu alive: %s %" PRIu32 "; %s", count,
+                        alive, budget != 0 ? "entity_budget is" : "a world holds at most",
                         budget != 0 ? budget : RTK_MAX_ROWS,
                         budget != 0 ? "raise it, or set it to 0 for no cap" : "spawn fewer");
     }
     rtk_table *table = rtk_table_for(engine, types);
     uint32_t capacity = table == NULL ? 0 : table->capacity;
     if (table == NULL ||
-        !rtk_buffer_reserve(&engine->heap, &world->slots, alive + count, sizeof(rtk_location)) ||
+        !rtk_buffer_reserve(&engine->heap, &world->slots, alive + (size_t)count,
+                            sizeof(rtk_location)) ||
         !rtk_table_reserve(table, (uint64_t)table->rows + count)) {
         return no_memory_for(engine, alive + count);
     }
@@ -299,6 +310,17 @@ rtk_status rtk_entities_spawn(rtk_engine *engine, const rtk_type_set *types, siz
     }
 
     engine->profiler.info.entities_total += count;
+    *out = table;
+    return RTK_OK;
+}
+
+rtk_status rtk_entities_spawn(rtk_engine *engine, const rtk_type_set *types, size_t count,
+                              rtk_table **out)
+{
+    rtk_world *world = &engine->world;
+    size_t alive = rtk_world_entity_count(engine);
+    RTK_TRY(rtk_entities_reserve(engine, types, count, out));
+    rtk_table *table = *out;
     uint32_t first = rtk_table_append(table, (uint32_t)count);
     rtk_entity *entities = rtk_column_read(table, &table->columns[0]);
     const rtk_entity *reusable = rtk_table_keys(world->free_list, 0);
@@ -309,7 +331,6 @@ rtk_status rtk_entities_spawn(rtk_engine *engine, const rtk_type_set *types, siz
     }
     rtk_table_truncate(world->free_list, left);
     warn_of_fill(engine, alive, alive + count);
-    *out = table;
     return RTK_OK;
 }
 

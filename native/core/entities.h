@@ -29,6 +29,9 @@ rtk_table *rtk_next_state_table(const rtk_engine *engine, uint32_t *at);
 /// The table of a set of components, made if need be. Returns null when memory runs out.
 rtk_table *rtk_table_for(rtk_engine *engine, const rtk_type_set *types);
 
+/// The same, but null if it has not been made.
+rtk_table *rtk_table_find(const rtk_engine *engine, const rtk_type_set *types);
+
 /// A live entity's table, and its row; null for any other id.
 rtk_table *rtk_locate(const rtk_engine *engine, rtk_entity entity, uint32_t *row);
 /// Refuses an entity that is not alive, logging `event`, and one that lacks `type` unless that is
@@ -36,6 +39,9 @@ rtk_table *rtk_locate(const rtk_engine *engine, rtk_entity entity, uint32_t *row
 rtk_status rtk_check_entity(rtk_engine *engine, rtk_entity entity, rtk_type type,
                             const char *event);
 
+/// Makes room for the spawn below, after which it cannot fail.
+rtk_status rtk_entities_reserve(rtk_engine *engine, const rtk_type_set *types, uint64_t count,
+                                rtk_table **table);
 /// Adds `count` entities to the table of `types`, as its last rows, whose values are still junk.
 rtk_status rtk_entities_spawn(rtk_engine *engine, const rtk_type_set *types, size_t count,
                               rtk_table **table);

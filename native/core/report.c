@@ -100,6 +100,10 @@ rtk_status rtk_admit(rtk_engine *engine, rtk_intent intent, const char *action)
         return rtk_refuse(engine, "cannot %s from inside an observer; do it once the call returns",
                           action);
     }
+    if (engine->transactions.depth > 0 && (intent == RTK_DRIVES || intent == RTK_RECOVERS)) {
+        return rtk_refuse(engine, "cannot %s inside a transaction; commit or abort that first",
+                          action);
+    }
     if (engine->failed && intent != RTK_RECOVERS) {
         return rtk_refuse(engine,
                           "cannot %s: tick %" PRIu64 " failed part of the way through; restore a "

@@ -150,7 +150,7 @@ static uint64_t digest_of(const rtk_engine *engine)
         digest =
             rtk_mix(rtk_mix(rtk_mix(digest, system->name_hash), system->every), system->digest);
     }
-    return digest;
+    return rtk_modules_digest(engine, digest);
 }
 
 rtk_status rtk_program_digest(rtk_engine *engine, uint64_t *digest)

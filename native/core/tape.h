@@ -9,6 +9,10 @@ typedef struct rtk_tape_operations {
     rtk_status (*admit_tick)(rtk_engine *engine);
     void (*command)(rtk_engine *engine, const rtk_command *command);
     void (*replaced)(rtk_engine *engine); ///< the program
+    /// Keeps records back until `commit`, and returns what `rewind` takes to drop those made since.
+    size_t (*mark)(rtk_engine *engine);
+    void (*rewind)(rtk_engine *engine, size_t mark);
+    void (*commit)(rtk_engine *engine);
     void (*before_callback)(rtk_engine *engine);
     void (*after_callback)(rtk_engine *engine);
     rtk_status (*tick)(rtk_engine *engine);

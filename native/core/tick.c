@@ -117,15 +117,18 @@ static rtk_status advance(rtk_engine *engine, const rtk_step_def *def, bool pres
     return status;
 }
 
-static rtk_status run_tick(rtk_engine *engine, const rtk_step_def *def, bool presents,
-                           uint64_t *ran)
+static rtk_status prepare_tick(rtk_engine *engine)
 {
     RTK_TRY(admit_tick(engine));
-    if (!rtk_history_reserve_measurements(engine)) {
-        return rtk_no_memory(engine, "the measurements");
-    }
-    rtk_mark mark = rtk_profiler_begin_tick(engine, !presents);
-    rtk_status status = advance(engine, def, presents, ran);
+    return rtk_history_reserve_measurements(engine) ? RTK_OK
+                                                    : rtk_no_memory(engine, "the measurements");
+}
+
+static rtk_status run_tick(rtk_engine *engine, const rtk_step_def *def, bool presents,
+                           rtk_mark mark, uint64_t *ran)
+{
+    rtk_status status = prepare_tick(engine);
+    status = status == RTK_OK ? advance(engine, def, presents, ran) : status;
     if (status != RTK_OK) {
         rtk_profiler_abandon(engine, mark);
         return status;
@@ -161,7 +164,7 @@ rtk_status rtk_run_ticks(rtk_engine *engine, const rtk_step_def *def, bool prese
         if (*ran > 0 && def->time_limit_ns != 0 && rtk_now_ns() - start >= def->time_limit_ns) {
             break;
         }
-        status = run_tick(engine, def, presents, ran);
+        status = run_tick(engine, def, presents, rtk_profiler_begin_tick(engine, !presents), ran);
     }
     rtk_floats_restore(floats);
     if (*ran > 1 && engine->tape.operations != NULL) {
@@ -170,6 +173,22 @@ rtk_status rtk_run_ticks(rtk_engine *engine, const rtk_step_def *def, bool prese
     if (status != RTK_OK && engine->run.active) {
         engine->run.info.status = status;
         engine->run.info.finished = true;
+    }
+    return status;
+}
+
+rtk_status rtk_run_one_tick(rtk_engine *engine, rtk_mark mark)
+{
+    const rtk_step_def def = rtk_step_def_default();
+    rtk_history_forget_events(engine);
+    uint64_t floats = rtk_floats_pin(), ran = 0;
+    rtk_status status = run_tick(engine, &def, false, mark, &ran);
+    rtk_floats_restore(floats);
+    rtk_run *run = &engine->run;
+    if (run->active && !run->info.finished) {
+        run->info.status = status;
+        run->info.finished = status != RTK_OK || engine->world.stopped ||
+                             (run->def.max_ticks != 0 && run->info.ticks >= run->def.max_ticks);
     }
     return status;
 }

@@ -20,8 +20,8 @@ uint32_t rtk_type_count(const rtk_engine *engine)
 
 const char *rtk_kind_name(rtk_kind kind)
 {
-    static const char *const names[] = {"a component", "a resource", "an input", "an event",
-                                        "a grid"};
+    static const char *const names[] = {"a component", "a resource", "an input",
+                                        "an event",    "a grid",     "an array"};
     return names[kind - RTK_COMPONENT];
 }
 
@@ -143,6 +143,7 @@ static bool make_store(rtk_engine *engine, rtk_type type)
         store->current = make_table(engine, type, 0, 1);
         return store->table != NULL && store->current != NULL;
     case RTK_GRID:
+    case RTK_ARRAY:
         store->table = make_table(engine, type, 0, 0);
         return store->table != NULL;
     default:
@@ -172,7 +173,7 @@ rtk_status rtk_type_register(rtk_engine *engine, const rtk_type_def *def, rtk_ty
     rtk_schema *schema = &engine->schema;
     rtk_name name;
     RTK_TRY(rtk_take_name(engine, name, def->name, "a type"));
-    if (def->kind < RTK_COMPONENT || def->kind > RTK_GRID) {
+    if (def->kind < RTK_COMPONENT || def->kind > RTK_ARRAY) {
         return rtk_refuse(engine, "'%s' has kind %d; use an rtk_kind", name, (int)def->kind);
     }
     if (def->field_count > RTK_MAX_FIELDS || (def->field_count > 0 && def->fields == NULL)) {
@@ -251,7 +252,8 @@ static bool is_in_use(const rtk_engine *engine, rtk_type type)
             return true;
         }
     }
-    return type == RTK_POSITION_2D || type == engine->presentation.type ||
+    return type == RTK_POSITION_2D || type < engine->modules.type_count ||
+           type == engine->presentation.type ||
            (engine->schema.types[type].kind == RTK_COMPONENT &&
             rtk_world_table_count(engine, type) > 0);
 }

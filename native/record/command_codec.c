@@ -4,6 +4,7 @@
 
 #include "core/commands.h"
 #include "core/types.h"
+#include "record/call_codec.h"
 
 uint32_t rtk_type_rank(const rtk_schema *schema, rtk_type type)
 {
@@ -17,6 +18,10 @@ uint32_t rtk_type_rank(const rtk_schema *schema, rtk_type type)
 void rtk_command_encode(rtk_msg_writer *writer, const rtk_engine *engine,
                         const rtk_command *command)
 {
+    if (command->kind == RTK_CALL) {
+        rtk_call_encode(writer, command->call);
+        return;
+    }
     const rtk_schema *schema = &engine->schema;
     size_t count = command->kind == RTK_RESEED || command->kind == RTK_STOP ? 0 : command->count;
     rtk_msg_put_array(writer, 6);
@@ -81,6 +86,10 @@ rtk_status rtk_command_decode(rtk_msg_reader *reader, const rtk_engine *engine, 
     const rtk_schema *schema = &engine->schema;
     *command = rtk_command_default();
     reader->key = "a command";
+    if (rtk_call_is_next(reader)) {
+        command->kind = RTK_CALL;
+        return rtk_call_decode(reader, heap, scratch, &command->call);
+    }
     rtk_msg_expect_array(reader, 6);
     reader->key = "a command's kind";
     command->kind = (rtk_command_kind)rtk_msg_get_uint(reader, RTK_STOP);

@@ -58,6 +58,21 @@ static bool follows_log(const rtk_player *self)
     return self->engine->digest == self->digest;
 }
 
+static rtk_status check_modules(rtk_player *self)
+{
+    rtk_module_description module;
+    for (uint32_t i = 0; self->verifies && rtk_module_describe(self->engine, i, &module); i++) {
+        if (module.code_version != 0 && module.code_version != module.version) {
+            return rtk_input_fail(&self->input, RTK_ERR_INVALID_ARGUMENT,
+                                  "cannot be verified: it was made with version %" PRIu32
+                                  " of the module '%s' (now %" PRIu32 "); verify it with that "
+                                  "version, or open it without verifying",
+                                  module.version, module.name, module.code_version);
+        }
+    }
+    return RTK_OK;
+}
+
 static rtk_status check_playable(rtk_player *self)
 {
     rtk_input *input = &self->input;
@@ -138,6 +153,7 @@ static rtk_status open_log(rtk_player *self)
     self->engine = self->own;
     self->digest = self->first_digest = self->own->digest;
     RTK_TRY(check_playable(self));
+    RTK_TRY(check_modules(self));
     uint64_t first_record = input->next;
     RTK_TRY(read_end(self));
     input->next = first_record;
@@ -423,6 +439,7 @@ rtk_status rtk_player_step(rtk_player *self, uint64_t ticks, uint64_t *hashes, u
         return self == NULL ? RTK_ERR_INVALID_ARGUMENT : RTK_OK;
     }
     RTK_TRY(pass_on(self, rtk_admit(self->engine, RTK_DRIVES, "play")));
+    RTK_TRY(check_modules(self));
     if (!self->is_placed || self->engine->world.tick != self->info.tick) {
         return rtk_input_fail(&self->input, RTK_ERR_INVALID_ARGUMENT,
                               "cannot be played on: its engine was moved from outside, or a call "

@@ -9,6 +9,8 @@
 
 // An entity's share of the slots, the free list and one table's ids.
 #define LEAST_ENTITY_SIZE 24u
+// A program with modules has one more.
+#define KEY_COUNT 14u
 
 static rtk_status check_name(rtk_engine *engine, const char *name)
 {
@@ -29,6 +31,10 @@ rtk_status rtk_program_check_names(rtk_engine *engine)
     }
     for (uint32_t i = 0; i < engine->system_count; i++) {
         RTK_TRY(check_name(engine, engine->systems[i]->name));
+    }
+    rtk_module_description module;
+    for (uint32_t i = 0; rtk_module_describe(engine, i, &module); i++) {
+        RTK_TRY(check_name(engine, module.name));
     }
     return RTK_OK;
 }
@@ -116,7 +122,7 @@ void rtk_program_encode(rtk_msg_writer *body, rtk_engine *engine)
     const rtk_schema *schema = &engine->schema;
     rtk_identity identity = {0};
     rtk_engine_identify(engine, &identity);
-    rtk_msg_put_map(body, 14);
+    rtk_msg_put_map(body, KEY_COUNT + (engine->modules.count > 0));
     rtk_msg_put_uint(rtk_msg_put_key(body, "version"), RTK_PROGRAM_VERSION);
     rtk_msg_put_uint(rtk_msg_put_key(body, "arithmetic_version"), RTK_ARITHMETIC_VERSION);
     rtk_msg_put_uint(rtk_msg_put_key(body, "hash_version"), RTK_HASH_VERSION);
@@ -134,6 +140,15 @@ void rtk_program_encode(rtk_msg_writer *body, rtk_engine *engine)
         rtk_type type = schema->by_name[rank];
         put_type(body, &schema->types[type], &engine->world.stores[type].index);
     }
+    if (engine->modules.count > 0) {
+        rtk_msg_put_array(rtk_msg_put_key(body, "modules"), engine->modules.count);
+    }
+    rtk_module_description module;
+    for (uint32_t i = 0; rtk_module_describe(engine, i, &module); i++) {
+        rtk_msg_put_array(body, 2);
+        rtk_msg_put_text(body, module.name);
+        rtk_msg_put_uint(body, module.version);
+    }
     rtk_msg_put_array(rtk_msg_put_key(body, "systems"), engine->system_count);
     for (uint32_t i = 0; i < engine->system_count; i++) {
         put_system(body, schema, engine->schedule[i]);
@@ -146,6 +161,7 @@ typedef struct decoder {
     rtk_description *description;
     rtk_engine *engine; ///< null when only describing
     uint64_t room;      ///< the bytes of the file that the grids so far leave for others
+    bool has_modules;
     rtk_name previous_type;
     rtk_name names[RTK_MAX_FIELDS]; ///< of one type's fields, or of one system's dependencies
 } decoder;
@@ -181,7 +197,7 @@ static rtk_status get_settings(decoder *self)
     rtk_msg_reader *body = self->body;
     rtk_description *out = self->description;
     // The version comes before the count of keys is judged, since a newer one may have others.
-    rtk_msg_get_map(body, UINT32_MAX);
+    self->has_modules = rtk_msg_get_map(body, UINT32_MAX) > KEY_COUNT;
     out->program_version = get_u32(rtk_msg_key(body, "version"));
     RTK_TRY(check_so_far(self));
     if (out->program_version != RTK_PROGRAM_VERSION) {
@@ -190,7 +206,7 @@ static rtk_status get_settings(decoder *self)
                               "use a newer Retick",
                               out->program_version, RTK_PROGRAM_VERSION);
     }
-    rtk_msg_expect_map(rtk_input_reread(self->input), 14);
+    rtk_msg_expect_map(rtk_input_reread(self->input), KEY_COUNT + self->has_modules);
     get_u32(rtk_msg_key(body, "version"));
     out->arithmetic_version = get_u32(rtk_msg_key(body, "arithmetic_version"));
     out->hash_version = get_u32(rtk_msg_key(body, "hash_version"));
@@ -316,7 +332,7 @@ static rtk_status get_type(decoder *self)
         rtk_msg_refuse(body, "the type '%s' is repeated, or out of the order of names", name);
     }
     strcpy(self->previous_type, name);
-    def.kind = (rtk_kind)rtk_msg_get_uint(rtk_msg_key(body, "kind"), RTK_GRID);
+    def.kind = (rtk_kind)rtk_msg_get_uint(rtk_msg_key(body, "kind"), RTK_ARRAY);
     def.field_count = rtk_msg_get_array(rtk_msg_key(body, "fields"), RTK_MAX_FIELDS);
     uint64_t row_size = 0;
     for (uint32_t i = 0; i < def.field_count; i++) {
@@ -420,6 +436,23 @@ static rtk_status seal(decoder *self)
     return RTK_OK;
 }
 
+static rtk_status get_modules(decoder *self)
+{
+    rtk_msg_reader *body = self->body;
+    for (uint32_t left = rtk_msg_get_array(rtk_msg_key(body, "modules"), RTK_MAX_MODULES); left > 0;
+         left--) {
+        rtk_name name;
+        rtk_msg_expect_array(body, 2);
+        rtk_msg_get_text(body, name, sizeof name);
+        uint32_t version = get_u32(body);
+        RTK_TRY(check_so_far(self));
+        if (self->engine != NULL) {
+            RTK_TRY(blame(self, rtk_module_expect(self->engine, name, version)));
+        }
+    }
+    return RTK_OK;
+}
+
 static rtk_status get_types(decoder *self)
 {
     uint32_t count = rtk_msg_get_array(rtk_msg_key(self->body, "types"), RTK_MAX_TYPES);
@@ -430,7 +463,7 @@ static rtk_status get_types(decoder *self)
     for (uint32_t i = 0; i < count; i++) {
         RTK_TRY(get_type(self));
     }
-    return RTK_OK;
+    return self->has_modules ? get_modules(self) : RTK_OK;
 }
 
 static rtk_status get_systems(decoder *self)

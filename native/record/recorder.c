@@ -30,7 +30,8 @@ typedef struct held_record {
 typedef struct rtk_recorder {
     rtk_log_writer log;
     rtk_msg_writer body, before, held;
-    bool holds, reported;
+    rtk_msg_writer deferred; ///< the records of the open transactions
+    bool holds, defers, reported;
     bool replaced;             ///< so each keyframe carries its program
     bool wants_keyframe;       ///< since the latest replacement
     uint64_t confirmed_digest; ///< of the program where the held records begin
@@ -51,16 +52,17 @@ static void put(void *user, rtk_record_kind kind, const void *body, size_t size)
 {
     rtk_recorder *self = user;
     rtk_output *output = &self->log.output;
-    if (!self->holds || output->status != RTK_OK) {
+    rtk_msg_writer *queue = self->defers ? &self->deferred : &self->held;
+    if (!self->defers && (!self->holds || output->status != RTK_OK)) {
         rtk_log_writer_put(&self->log, kind, body, size);
-    } else if (self->held.size + size > output->max_size) {
+    } else if (queue->size + size > output->max_size) {
         rtk_output_fail(output, RTK_ERR_BUDGET_EXHAUSTED,
                         "the unconfirmed ticks pass the log's size cap of %" PRIu64
                         " bytes; confirm them sooner, or raise the cap",
                         output->max_size);
     } else {
         held_record record = {self->tick, size, kind};
-        uint8_t *to = rtk_msg_extend(&self->held, sizeof record + size);
+        uint8_t *to = rtk_msg_extend(queue, sizeof record + size);
         if (to != NULL) {
             memcpy(to, &record, sizeof record);
             memcpy(to + sizeof record, body, size);
@@ -103,7 +105,7 @@ static rtk_status settle(const rtk_engine *engine)
 {
     rtk_recorder *self = engine->tape.recorder;
     rtk_output *output = &self->log.output;
-    if (self->body.failed || self->before.failed || self->held.failed) {
+    if (self->body.failed || self->before.failed || self->held.failed || self->deferred.failed) {
         rtk_output_fail(output, RTK_ERR_OUT_OF_MEMORY, "no memory for a record; free some");
     }
     if (output->status != RTK_OK && !self->reported) {
@@ -133,6 +135,7 @@ static void destroy(rtk_engine *engine, rtk_recorder *self)
     rtk_buffer_release(&engine->heap, &self->body.bytes);
     rtk_buffer_release(&engine->heap, &self->before.bytes);
     rtk_buffer_release(&engine->heap, &self->held.bytes);
+    rtk_buffer_release(&engine->heap, &self->deferred.bytes);
     rtk_release(&engine->heap, self);
 }
 
@@ -216,6 +219,34 @@ static void on_replaced(rtk_engine *engine)
         rtk_program_encode(&self->body, engine);
         rtk_sink_send(sink_for(self, engine->world.tick + 1), RTK_RECORD_REPLACEMENT, &self->body);
     }
+}
+
+static size_t on_mark(rtk_engine *engine)
+{
+    engine->tape.recorder->defers = true;
+    return engine->tape.recorder->deferred.size;
+}
+
+static void on_rewind(rtk_engine *engine, size_t mark)
+{
+    rtk_recorder *self = engine->tape.recorder;
+    self->deferred.size = mark;
+    self->confirmed_digest = self->holds ? self->confirmed_digest : engine->digest;
+}
+
+static void on_commit(rtk_engine *engine)
+{
+    rtk_recorder *self = engine->tape.recorder;
+    self->defers = false;
+    held_record record;
+    for (size_t at = 0; at < self->deferred.size && settle(engine) == RTK_OK;
+         at += sizeof record + record.size) {
+        const uint8_t *bytes = (const uint8_t *)self->deferred.bytes.data + at;
+        memcpy(&record, bytes, sizeof record);
+        self->tick = record.tick;
+        put(self, record.kind, bytes + sizeof record, record.size);
+    }
+    self->deferred.size = 0;
 }
 
 static void before_callback(rtk_engine *engine)
@@ -341,6 +372,9 @@ static void on_shut_down(rtk_engine *engine)
 static const rtk_tape_operations operations = {.admit_tick = check,
                                                .command = on_command,
                                                .replaced = on_replaced,
+                                               .mark = on_mark,
+                                               .rewind = on_rewind,
+                                               .commit = on_commit,
                                                .before_callback = before_callback,
                                                .after_callback = after_callback,
                                                .tick = on_tick,
@@ -354,7 +388,7 @@ static rtk_status write_head(rtk_engine *engine, const rtk_recorder_def *def, rt
 {
     rtk_output *output = &self->log.output;
     output->max_size = def->max_bytes != 0 ? def->max_bytes : RTK_DEFAULT_LOG_BYTES;
-    self->body.heap = self->before.heap = self->held.heap = &engine->heap;
+    self->body.heap = self->before.heap = self->held.heap = self->deferred.heap = &engine->heap;
     if (output->status == RTK_OK) {
         RTK_TRY(rtk_program_seal(engine));
         RTK_TRY(rtk_engine_hash(engine, &self->log.hash));

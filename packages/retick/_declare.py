@@ -47,6 +47,7 @@ class Kind(enum.IntEnum):
     INPUT = 3
     EVENT = 4
     GRID = 5
+    ARRAY = 6
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from weakref import ref
 import numpy as np
 from numpy.typing import NDArray
 
-from retick import _drawing, _plugins
+from retick import _drawing, _modules, _plugins
 from retick._arguments import MAX_U32, shown, whole
 from retick._backends import Backend
 from retick._config import Config
@@ -335,6 +335,7 @@ class Engine:
                     _allocator=options.allocator,
                 )
                 _copy_program(self._program, twin._program)
+                _modules.copy(self._core, twin._core)
                 twin.restore(snapshot)
             _plugins.follow(self._program, twin._program)
             twin._backend.follow(self._backend)

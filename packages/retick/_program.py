@@ -24,6 +24,7 @@ NOUNS = {
     Kind.INPUT: "an input",
     Kind.EVENT: "an event",
     Kind.GRID: "a grid",
+    Kind.ARRAY: "an array",
 }
 
 _OTHER_WAYS = {

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from retick import _types
+from retick import _modules, _types
 from retick._config import Config
 from retick._core import Core, text
 from retick._declare import Declaration, HostSystem, Position2D, System, equip
@@ -50,6 +50,7 @@ def adopt_program(program: Program, first_type: int = 0, first_system: int = 0) 
             _adopt_type(program, number)
         for number in range(first_system, lib.rtk_system_count(engine)):
             _adopt_system(program, number)
+        _modules.supply(program.core)
 
 
 def _adopt_type(program: Program, number: int) -> None:

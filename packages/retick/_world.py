@@ -216,11 +216,12 @@ class World:
         """
         with self._core as engine:
             if entities is None:
-                stored = self._program.find(cls, Kind.COMPONENT, Kind.GRID, by="read()")
+                stored = self._program.find(cls, Kind.COMPONENT, Kind.GRID, Kind.ARRAY, by="read()")
                 if stored.kind is Kind.GRID:
                     sites = self._program.grid_shape(stored)
                     return copied_rows(self._core, stored, [0], {}, sites)
-                return copied_rows(self._core, stored, self._tables(stored), {"entity": KEY})
+                keys = {} if stored.kind is Kind.ARRAY else {"entity": KEY}
+                return copied_rows(self._core, stored, self._tables(stored), keys)
             stored = self._program.find(cls, Kind.COMPONENT, by="read() with entities")
             ids = entity_ids(entities)
             arrays: dict[str, NDArray[Any]] = {"entity": ids.copy()}

@@ -163,8 +163,8 @@ def _state_lines(state: Mapping[str, Any]) -> Iterator[str]:
     yield "state: " + _pairs({name: state[name] for name in ("tick", "hash", "seed", "stopped")})
     for name, values in state["resources"].items():
         yield f"resource {name} {_pairs(values)}"
-    for kind in ("grid", "event", "input"):
-        for name, listed in state[f"{kind}s"].items():
+    for kind in ("grid", "array", "event", "input"):
+        for name, listed in state.get(f"{kind}s", {}).items():
             for row in listed["rows"]:
                 key = {label: value for label, value in row.items() if label != "values"}
                 yield f"{kind} {name} {_pairs(key)}: {_pairs(row['values'])}"

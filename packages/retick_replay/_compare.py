@@ -12,7 +12,17 @@ from retick._program import Stored
 from retick._schema import Field, Kind, from_raw
 from retick_replay._state import SLOT_MASK, Ids, column, free_ids, keys, live_ids, plain, site
 
-_ORDER = ("world", "entity", "component", "resource", "grid", "event", "input", "allocator")
+_ORDER = (
+    "world",
+    "entity",
+    "component",
+    "resource",
+    "grid",
+    "array",
+    "event",
+    "input",
+    "allocator",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,7 +111,7 @@ class Comparison:
             self._presence(kind, name, ours, theirs)
             _, at_a, at_b = np.intersect1d(ours, theirs, assume_unique=True, return_indices=True)
             rows = (at_a, at_b)
-        elif left.kind in (Kind.EVENT, Kind.INPUT):
+        elif left.kind in (Kind.EVENT, Kind.INPUT, Kind.ARRAY):
             self._value(kind, "count", len(ours), len(theirs), name)
             rows = (slice(min(len(ours), len(theirs))),) * 2
             key = "target" if left.kind is Kind.EVENT else "player"
@@ -137,7 +147,7 @@ class Comparison:
         order = np.argsort(ids[rows] & SLOT_MASK, stable=True) if is_component else slice(None)
         for row, element in zip(rows[order][: self._limit].tolist(), elements[order], strict=False):
             ours, theirs = (side[row, element].squeeze() for side in (a, b))
-            places = {Kind.EVENT: (row,), Kind.INPUT: (row,)}
+            places = {Kind.EVENT: (row,), Kind.INPUT: (row,), Kind.ARRAY: (row,)}
             is_grid = stored.kind is Kind.GRID
             self._found.append(
                 Difference(

@@ -45,7 +45,9 @@ def column(engine: Engine, stored: Stored, index: int) -> NDArray[Any]:
 
 
 def keys(engine: Engine, stored: Stored) -> Ids:
-    """Each row's entity, target or player; for a resource or a grid, its number."""
+    """Each row's entity, target or player; for a resource, a grid or an array, its number."""
+    if stored.kind is Kind.ARRAY:
+        return np.arange(len(column(engine, stored, 0)) if stored.fields else 0, dtype=np.uint64)
     if stored.kind in (Kind.RESOURCE, Kind.GRID):
         sides = engine._program.grids.get(stored.name, ((0,), 0))[0]
         return np.arange(np.prod(sides) if stored.kind is Kind.GRID else 1, dtype=np.uint64)

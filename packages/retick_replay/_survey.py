@@ -77,12 +77,16 @@ def survey_state(
         "stopped": engine.stopped,
         "matching_entities": len(ids),
         "entities": [{"id": entity, "components": values} for entity, values in found.items()],
-        **{f"{kind.name.lower()}s": {} for kind in Kind if kind is not Kind.COMPONENT},
+        **{
+            f"{kind.name.lower()}s": {} for kind in Kind if kind not in (Kind.COMPONENT, Kind.ARRAY)
+        },
     }
     for stored in chosen if types or not entities else ():
-        # A grid is too long to list unasked.
-        if stored.kind is not Kind.COMPONENT and (types or stored.kind is not Kind.GRID):
-            state[f"{stored.kind.name.lower()}s"][stored.name] = _rows(engine, stored, limit)
+        # A grid or an array is too long to list unasked.
+        is_long = stored.kind in (Kind.GRID, Kind.ARRAY)
+        if stored.kind is not Kind.COMPONENT and (types or not is_long):
+            listed = state.setdefault(f"{stored.kind.name.lower()}s", {})
+            listed[stored.name] = _rows(engine, stored, limit)
     return state
 
 
@@ -91,7 +95,7 @@ def _rows(engine: Engine, stored: Stored, limit: int | None) -> Record:
     if stored.kind is Kind.RESOURCE:
         return _values(engine, stored, np.arange(1))[0]
     rows = np.arange(len(every_key[:limit]))
-    label = {Kind.GRID: "site", Kind.EVENT: "target", Kind.INPUT: "player"}[stored.kind]
+    label = {Kind.GRID: "site", Kind.EVENT: "target", Kind.INPUT: "player"}.get(stored.kind, "row")
     listed = [
         {label: site(engine, stored, key) if label == "site" else key, "values": values}
         for key, values in zip(every_key[rows].tolist(), _values(engine, stored, rows), strict=True)

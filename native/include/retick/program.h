@@ -25,7 +25,8 @@ typedef enum rtk_kind {
     RTK_RESOURCE,
     RTK_INPUT,
     RTK_EVENT,
-    RTK_GRID
+    RTK_GRID,
+    RTK_ARRAY ///< any number of rows, which only a module changes
 } rtk_kind;
 
 /// A field holds `length` elements of `width` scalars each, and is stored as `width` columns.

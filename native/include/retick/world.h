@@ -26,8 +26,11 @@ typedef enum rtk_command_kind {
                    ///< `count` rows of the resource (1) or grid (its sites)
     RTK_FEED,      ///< queues `count` inputs of types[0] from `player` for the next tick
     RTK_RESEED,    ///< replaces the seed
-    RTK_STOP       ///< sets the stop flag
+    RTK_STOP,      ///< sets the stop flag
+    RTK_CALL       ///< runs `call`, which is a module's own command
 } rtk_command_kind;
+
+typedef struct rtk_call rtk_call;
 
 typedef struct rtk_command {
     uint32_t size;
@@ -41,6 +44,7 @@ typedef struct rtk_command {
     uint32_t player;
     uint64_t seed;
     rtk_entity *spawned; ///< if not null, receives the `count` new ids
+    const rtk_call *call;
     uint64_t reserved[4];
 } rtk_command;
 

@@ -1,0 +1,66 @@
+// What the routines of mechanics share: cells and contacts as they lie in a device's memory.
+#ifndef RTK_COLONY_BODIES_H
+#define RTK_COLONY_BODIES_H
+
+#include "colony/wide.h"
+
+/// An item of a search takes this many cells; one of the solver twice as many cells or rows.
+#define RTK_SEARCH_GROUP 16u
+#define RTK_GROUP 32u
+
+#define RTK_NOBODY 0xFFFFFFFFu
+#define RTK_HALF_ROOT 0.70710678f
+
+/// A cell. Bodies lie in the order of the first search's grid, so that neighbours are near in
+/// memory. After them come ghosts, which are fixed and fill the last group; there is at least one.
+typedef struct rtk_body {
+    rtk_quad centre; ///< and the radius, negated for a fixed cell
+    rtk_quad axis;   ///< and half the length
+} rtk_body;
+
+/// A contact is two bodies and a tag. The first has the lower id, and a wall's second is a ghost.
+/// The tag holds the ordinal, or RTK_WALL + 4 * (the constraint's row) + the location.
+#define RTK_WALL 0x80000000u
+
+/// What the host reads back between launches.
+typedef struct rtk_tally {
+    rtk_u32 low[3];   ///< the least centre, as ordered bits
+    rtk_u32 bad;      ///< the least slot of a cell that is not valid
+    rtk_u32 squashed; ///< the least slot of a cell that overlaps another by more than a radius
+    rtk_u32 high[3];
+    rtk_u32 sizes;  ///< the sum over groups of the mean of their reaches' top bits
+    rtk_u32 tilted; ///< whether an axis, or a wall's push, leaves the plane
+    float squares, curvature;
+} rtk_tally;
+
+typedef struct rtk_count_values {
+    rtk_u32 count;
+} rtk_count_values;
+
+typedef struct rtk_contact_rules {
+    float margin, parallel_sine, epsilon;
+} rtk_contact_rules;
+
+/// The contacts so far, and those of each body: `sides` lists 2 * row + (1 for its second body),
+/// from starts[body] on.
+typedef struct rtk_known {
+    RTK_GLOBAL const rtk_u32 *ends, *tags, *starts, *sides;
+} rtk_known;
+
+RTK_INLINE rtk_bool rtk_is_known(rtk_known known, rtk_u32 first, rtk_u32 second, rtk_u32 tag)
+{
+    rtk_bool found = 0;
+    for (rtk_u32 at = known.starts[first], end = known.starts[first + 1]; at < end; at++) {
+        rtk_u32 side = known.sides[at];
+        found |= (known.ends[side ^ 1] == second) & (known.tags[side / 2] == tag);
+    }
+    return found;
+}
+
+/// The layout of rtk_contact.
+typedef struct rtk_contact_record {
+    rtk_u32 first, second, part;
+    float point[3], normal[3], separation, weight;
+} rtk_contact_record;
+
+#endif

@@ -1,0 +1,272 @@
+// Finding contacts, and keeping those that a tick has seen.
+#include <string.h>
+
+#include "colony/body_routines.h"
+#include "colony/row_routines.h"
+#include "colony/search_routines.h"
+#include "colony/state.h"
+#include "colony/workshop.h"
+
+// The sides of a bin, in typical reaches. A run of bins along x is one stretch of memory, so there
+// a fine division costs nothing.
+#define BIN_LENGTH 0.75f
+#define BIN_WIDTH 2.0f
+#define BINS_PER_CELL 8u
+#define MAX_ROWS 0x7FFFFF00u
+#define MAX_WALLS (1u << 28)
+
+_Static_assert(sizeof(rtk_contact_record) == sizeof(rtk_contact), "a host's copy is the device's");
+
+// Lists, for each key below `key_count`, the places in `keys` that hold it, in order: those of key
+// k are members[starts[k]] to members[starts[k + 1] - 1]. A key may also equal `key_count`.
+static rtk_status group(rtk_colony *colony, const uint32_t *keys, uint32_t count,
+                        uint32_t key_count, rtk_bench starts_bench, rtk_bench members_bench)
+{
+    rtk_engine *engine = colony->engine;
+    RTK_COLONY_TRY(
+        rtk_bench_take(colony, starts_bench, (size_t)key_count + RTK_GROUP + 3, sizeof(uint32_t)));
+    RTK_COLONY_TRY(rtk_bench_take(colony, members_bench, count, sizeof(uint32_t)));
+    uint32_t *starts = rtk_bench_of(colony, starts_bench),
+             *members = rtk_bench_of(colony, members_bench);
+    if (!rtk_compute_is_host(engine)) {
+        RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_SORTED, count, sizeof(uint64_t)));
+        const rtk_group_buffers buffers = {keys, rtk_bench_of(colony, RTK_BENCH_SORTED), starts,
+                                           members};
+        rtk_widen_keys(engine, count, &buffers, NULL);
+        rtk_compute_sort(engine, buffers.sorted, members, count,
+                         32 - (uint32_t)__builtin_clz(key_count));
+        rtk_find_starts(engine, key_count + 1, &buffers, &(rtk_count_values){count});
+        return RTK_OK;
+    }
+    RTK_COLONY_TRY(rtk_compute_wait(engine));
+    memset(starts, 0, ((size_t)key_count + 2) * sizeof *starts);
+    for (uint32_t i = 0; i < count; i++) {
+        starts[keys[i] + 1]++;
+    }
+    rtk_compute_scan(engine, starts + 1, key_count + 1);
+    for (uint32_t i = 0; i < count; i++) {
+        members[starts[keys[i] + 1]++] = i;
+    }
+    return RTK_OK;
+}
+
+static rtk_bins bins_for(const rtk_workshop *shop)
+{
+    const rtk_tally *tally = &shop->tally;
+    uint32_t size = tally->sizes / rtk_groups_of(shop->count, RTK_SURVEY_GROUP);
+    float reach =
+        rtk_unpack_f32(rtk_max_u32(size, 8) << RTK_SIZE_SHIFT) + shop->settings.contact_margin;
+    rtk_bins bins = {0};
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        bins.origin[axis] = rtk_unordered(tally->low[axis]);
+        bins.scale[axis] = 1 / (reach * (axis == 0 ? BIN_LENGTH : BIN_WIDTH));
+        for (uint32_t last = rtk_bin_of(bins, axis, rtk_unordered(tally->high[axis])); last > 0;
+             last /= 2) {
+            bins.bits[axis]++;
+        }
+    }
+    uint32_t *bits = bins.bits;
+    while (bits[0] + bits[1] + bits[2] > 30 ||
+           1u << (bits[0] + bits[1] + bits[2]) > shop->count * BINS_PER_CELL) {
+        bits[bits[0] > bits[1] && bits[0] > bits[2] ? 0 : bits[1] > bits[2] ? 1 : 2]--;
+    }
+    return bins;
+}
+
+rtk_status rtk_search_bin(rtk_colony *colony, const rtk_body *bodies)
+{
+    const rtk_workshop *shop = colony->workshop;
+    const rtk_bins bins = bins_for(shop);
+    RTK_COLONY_TRY(
+        rtk_bench_take(colony, RTK_BENCH_COUNTS, (size_t)shop->count + 1, sizeof(uint32_t)));
+    const rtk_bin_buffers buffers = {.bodies = bodies,
+                                     .keys = rtk_bench_of(colony, RTK_BENCH_COUNTS)};
+    rtk_bin_bodies(colony->engine, shop->count, &buffers, &bins);
+    return group(colony, buffers.keys, shop->count,
+                 1u << (bins.bits[0] + bins.bits[1] + bins.bits[2]), RTK_BENCH_BIN_STARTS,
+                 RTK_BENCH_MEMBERS);
+}
+
+// Scans the counts, and makes room for as many more contacts. A total that wrapped around is told
+// by a start that is above it.
+static rtk_status make_room(rtk_colony *colony, uint32_t count, uint32_t *found)
+{
+    rtk_workshop *shop = colony->workshop;
+    rtk_engine *engine = colony->engine;
+    uint32_t *counts = rtk_bench_of(colony, RTK_BENCH_COUNTS), total[2];
+    rtk_compute_scan(engine, counts, count);
+    rtk_compute_reduce(engine, RTK_MAX_U32, counts, count, counts + count + 1);
+    RTK_COLONY_TRY(rtk_compute_download(engine, total, counts + count, sizeof total));
+    *found = total[0];
+    if (total[1] > total[0] || *found > MAX_ROWS - shop->rows) {
+        return rtk_colony_no_memory(colony, "the contacts of cells that overlap so much");
+    }
+    size_t room = (size_t)shop->rows + *found + RTK_GROUP;
+    RTK_COLONY_TRY(
+        rtk_array_reserve(engine, &shop->benches[RTK_BENCH_ENDS], room, 2 * sizeof(uint32_t)));
+    return rtk_array_reserve(engine, &shop->benches[RTK_BENCH_TAGS], room, sizeof(uint32_t));
+}
+
+static uint32_t *next_ends(const rtk_colony *colony)
+{
+    return (uint32_t *)rtk_bench_of(colony, RTK_BENCH_ENDS) + 2 * (size_t)colony->workshop->rows;
+}
+
+static uint32_t *next_tags(const rtk_colony *colony)
+{
+    return (uint32_t *)rtk_bench_of(colony, RTK_BENCH_TAGS) + colony->workshop->rows;
+}
+
+rtk_status rtk_search_cells(rtk_colony *colony)
+{
+    rtk_workshop *shop = colony->workshop;
+    uint32_t groups = rtk_groups_of(shop->count, RTK_SEARCH_GROUP), found;
+    size_t stride = (size_t)groups * RTK_SEARCH_GROUP + RTK_SEARCH_GROUP;
+    RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_SPHERES, stride, 4 * sizeof(float)));
+    RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_COUNTS, (size_t)groups + 2, sizeof(uint32_t)));
+    RTK_COLONY_TRY(
+        rtk_bench_take(colony, RTK_BENCH_MATRIX, groups, 3 * RTK_GROUP_ROOM * sizeof(uint32_t)));
+    float *x = rtk_bench_of(colony, RTK_BENCH_SPHERES);
+    const rtk_bin_buffers spheres = {rtk_bench_of(colony, RTK_BENCH_BODIES),
+                                     rtk_bench_of(colony, RTK_BENCH_MEMBERS),
+                                     NULL,
+                                     x,
+                                     x + stride,
+                                     x + 2 * stride,
+                                     x + 3 * stride};
+    rtk_spread_members(colony->engine, (uint32_t)stride, &spheres,
+                       &(rtk_count_values){shop->count});
+
+    rtk_search_buffers buffers = {.bodies = spheres.bodies,
+                                  .ids = rtk_bench_of(colony, RTK_BENCH_IDS),
+                                  .starts = rtk_bench_of(colony, RTK_BENCH_BIN_STARTS),
+                                  .members = spheres.members,
+                                  .x = spheres.x,
+                                  .y = spheres.y,
+                                  .z = spheres.z,
+                                  .reach = spheres.reach,
+                                  .known = rtk_known_of(colony),
+                                  .counts = rtk_bench_of(colony, RTK_BENCH_COUNTS),
+                                  .rooms = rtk_bench_of(colony, RTK_BENCH_MATRIX)};
+    rtk_search_values values = {bins_for(shop),   rtk_pair_rules(&shop->settings),
+                                shop->count,      shop->flat,
+                                shop->is_indexed, 0};
+    rtk_search_pairs(colony->engine, groups, &buffers, &values);
+    RTK_COLONY_TRY(make_room(colony, groups, &found));
+    buffers.known = rtk_known_of(colony);
+    buffers.ends = next_ends(colony);
+    buffers.tags = next_tags(colony);
+    values.is_counted = 1;
+    rtk_search_pairs(colony->engine, found > 0 ? groups : 0, &buffers, &values);
+    shop->rows += found;
+    return RTK_OK;
+}
+
+static rtk_status upload_walls(rtk_colony *colony)
+{
+    uint32_t count = colony->workshop->wall_count;
+    if (count > MAX_WALLS) {
+        return rtk_colony_no_memory(colony, "so many constraints");
+    }
+    RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_WALLS, count, sizeof(rtk_wall)));
+    rtk_wall *walls = rtk_bench_of(colony, RTK_BENCH_WALLS);
+    for (uint32_t row = 0; row < count; row++) {
+        const rtk_constraint given = rtk_constraint_at(colony, row);
+        const rtk_wall wall = {RTK_QUAD(given.origin[0], given.origin[1], given.origin[2], 0),
+                               RTK_QUAD(given.shape[0], given.shape[1], given.shape[2], 0),
+                               given.kind,
+                               given.inside,
+                               given.coefficient,
+                               0};
+        rtk_compute_upload(colony->engine, walls + row, &wall, sizeof wall);
+    }
+    return RTK_OK;
+}
+
+rtk_status rtk_search_constraints(rtk_colony *colony)
+{
+    rtk_workshop *shop = colony->workshop;
+    if (shop->wall_count == 0) {
+        return RTK_OK;
+    }
+    if (!shop->is_indexed) {
+        RTK_COLONY_TRY(upload_walls(colony));
+    }
+    RTK_COLONY_TRY(
+        rtk_bench_take(colony, RTK_BENCH_COUNTS, (size_t)shop->count + 2, sizeof(uint32_t)));
+    rtk_wall_search_buffers buffers = {.bodies = rtk_bench_of(colony, RTK_BENCH_BODIES),
+                                       .walls = rtk_bench_of(colony, RTK_BENCH_WALLS),
+                                       .known = rtk_known_of(colony),
+                                       .counts = rtk_bench_of(colony, RTK_BENCH_COUNTS)};
+    rtk_wall_search_values values = {rtk_wall_rules(&shop->settings), shop->count, shop->wall_count,
+                                     shop->is_indexed, 0};
+    uint32_t found;
+    rtk_search_walls(colony->engine, shop->count, &buffers, &values);
+    RTK_COLONY_TRY(make_room(colony, shop->count, &found));
+    buffers.known = rtk_known_of(colony);
+    buffers.ends = next_ends(colony);
+    buffers.tags = next_tags(colony);
+    values.is_counted = 1;
+    rtk_search_walls(colony->engine, found > 0 ? shop->count : 0, &buffers, &values);
+    shop->rows += found;
+    return RTK_OK;
+}
+
+rtk_status rtk_search_index(rtk_colony *colony)
+{
+    rtk_workshop *shop = colony->workshop;
+    rtk_engine *engine = colony->engine;
+    uint32_t padding = rtk_row_room(shop) - shop->rows;
+    rtk_compute_fill(engine, next_ends(colony), shop->count, 2 * padding);
+    rtk_compute_fill(engine, next_tags(colony), RTK_WALL, padding);
+    RTK_COLONY_TRY(group(colony, rtk_bench_of(colony, RTK_BENCH_ENDS), 2 * shop->rows, shop->count,
+                         RTK_BENCH_STARTS, RTK_BENCH_SIDES));
+    rtk_end_starts(engine, rtk_body_room(shop) - shop->count,
+                   &(rtk_group_buffers){.starts = rtk_bench_of(colony, RTK_BENCH_STARTS)},
+                   &(rtk_count_values){shop->count});
+    shop->is_indexed = true;
+    return RTK_OK;
+}
+
+rtk_status rtk_search_list_pairs(rtk_colony *colony)
+{
+    rtk_workshop *shop = colony->workshop;
+    uint32_t count = 2 * shop->rows;
+    RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_MATRIX, count, sizeof(uint32_t)));
+    const rtk_slot_buffers buffers = {rtk_bench_of(colony, RTK_BENCH_ENDS),
+                                      rtk_bench_of(colony, RTK_BENCH_SLOTS),
+                                      rtk_bench_of(colony, RTK_BENCH_MATRIX)};
+    uint32_t *pairs = shop->pairs = rtk_module_allocate(colony->module, count * sizeof *pairs);
+    if (pairs == NULL) {
+        return rtk_colony_no_memory(colony, "the pairs of neighbours");
+    }
+    rtk_list_slots(colony->engine, count, &buffers, &(rtk_count_values){shop->count});
+    RTK_COLONY_TRY(
+        rtk_compute_download(colony->engine, pairs, buffers.result, count * sizeof *pairs));
+    for (uint32_t at = 0; at < count; at += 2) {
+        memmove(pairs + 2 * shop->pair_count, pairs + at, 2 * sizeof *pairs);
+        shop->pair_count += pairs[at + 1] != RTK_NOBODY;
+    }
+    return RTK_OK;
+}
+
+rtk_status rtk_search_describe(rtk_colony *colony, rtk_contact *contacts, size_t capacity)
+{
+    const rtk_workshop *shop = colony->workshop;
+    uint32_t count = capacity < shop->rows ? (uint32_t)capacity : shop->rows;
+    if (count == 0) {
+        return RTK_OK;
+    }
+    RTK_COLONY_TRY(rtk_search_index(colony));
+    RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_MATRIX, count, sizeof *contacts));
+    const rtk_row_buffers buffers = {.bodies = rtk_bench_of(colony, RTK_BENCH_BODIES),
+                                     .slots = rtk_bench_of(colony, RTK_BENCH_SLOTS),
+                                     .walls = rtk_bench_of(colony, RTK_BENCH_WALLS),
+                                     .known = rtk_known_of(colony),
+                                     .records = rtk_bench_of(colony, RTK_BENCH_MATRIX)};
+    const rtk_row_values values = {rtk_pair_rules(&shop->settings), rtk_wall_rules(&shop->settings),
+                                   shop->count, 0, 0};
+    rtk_record_contacts(colony->engine, count, &buffers, &values);
+    return rtk_compute_download(colony->engine, contacts, buffers.records,
+                                count * sizeof *contacts);
+}

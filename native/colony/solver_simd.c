@@ -1,0 +1,2 @@
+#define RTK_ROUTINES "colony/solver_routines.h"
+#include RTK_ROUTINES

@@ -1,7 +1,7 @@
 """A whole `detcheck` of `simtick` for 10,000 ticks, beside its cells' runs one after another.
 
-The matrix is `quick`, and the cells of `full` on its gcc -O3 build, which is cached. The whole check
-includes the recording. A cell's run is its process, timed while nothing else runs.
+The matrix is `quick`, and the cells of `full` on its gcc -O3 build, which is cached. The whole
+check includes the recording. A cell's run is its process, timed while nothing else runs.
 """
 
 import time

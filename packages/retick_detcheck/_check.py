@@ -238,4 +238,4 @@ def _verdict(outcome: Outcome, index: int | None, has_other_hash: bool) -> Verdi
 
 
 def _account(outcome: Outcome, written: int, expected: int) -> str:
-    return f"after {written} of {expected} hashes, {outcome.account}"
+    return f"with {written} of {expected} hashes written, {outcome.account}"

@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ import retick_checkpoint
 from retick import Engine, HostSystem, RetickError
 from retick._ffi import ffi, lib
 from retick._model_files import is_model_code
+from retick._reflect import Kernel
 from retick_detcheck._cells import Cell
 from retick_detcheck._results import Result
 from retick_detcheck._steps import follow, read_steps
@@ -25,7 +25,6 @@ from retick_replay._diff import _recorded_hashes
 DEFAULT_TICKS = 256
 EMITTED = "emitted"
 
-_FLUSH_S = 0.1
 NO_CAP = 2**48
 
 Place = tuple[str, int]
@@ -75,15 +74,13 @@ class Recording:
 
 
 class _Lines:
+    """Each is written at once, so that a crash or a hang shows how far the run came."""
+
     def __init__(self, path: Path, stack: ExitStack) -> None:
-        self._file = stack.enter_context(path.open("w"))
-        self._flushed = 0.0
+        self._file = stack.enter_context(path.open("wb", buffering=0))
 
     def put(self, tick: int, value: int) -> None:
-        self._file.write(f"{tick} {value:016x}\n")
-        if time.monotonic() - self._flushed > _FLUSH_S:
-            self._file.flush()
-            self._flushed = time.monotonic()
+        self._file.write(b"%d %016x\n" % (tick, value))
 
 
 def record(subject: Subject, folder: Path, *, emits: bool) -> Recording:
@@ -104,6 +101,12 @@ def record(subject: Subject, folder: Path, *, emits: bool) -> Recording:
         else:
             player = stack.enter_context(open_player(log, subject, Cell()))
             engine, first_tick = player.engine, player.first_tick
+            kernels = [each.name for each in engine._program.systems if isinstance(each, Kernel)]
+            if kernels and not subject.plugins:
+                raise RetickError(
+                    f"{log.name} has systems written in C ({', '.join(kernels)}), whose code no "
+                    "log holds; give it with --source FILE.c"
+                )
             ticks = player.ticks if subject.ticks is None else min(subject.ticks, player.ticks)
             for tick, value in enumerate(_recorded_hashes(player, first_tick + ticks), first_tick):
                 lines.put(tick, value)

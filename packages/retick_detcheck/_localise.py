@@ -83,6 +83,11 @@ def between_logs(ours: Tick, theirs: Tick, places: Mapping[str, Place]) -> Findi
         mine, other = (
             side.steps[number] if number < len(side.steps) else None for side in (ours, theirs)
         )
+        if mine and other and mine.is_system and other.is_system and mine.name != other.name:
+            with ours.state(None) as left, theirs.state(None) as right:
+                found = of_states(ours.tick, left, right)
+            note = f"'{other.name}' ran in the place of '{mine.name}'"
+            return replace(found, cause="build", notes=(*changes, note, *found.notes))
         if mine is None or other is None or mine.hash != other.hash:
             # A command that only one has is compared with the state before it.
             stops = [

@@ -103,7 +103,7 @@ def headline(found: Finding) -> str:
     return {
         "system": f"{start}, in system '{found.name}' (tick.index {found.tick - 1})",
         "command": f"{start}, in the command: {found.name}",
-        "build": f"{start}, in the first state, which build() made",
+        "build": f"{start}, in what build() made",
         "unknown": start,
     }[found.cause]
 

@@ -95,6 +95,19 @@ def set_of_strings(context):
     return engine
 
 
+def set_of_systems(context):
+    engine = context.engine()
+    for name in set(NAMES):
+
+        @rt.system(name=name)
+        def stir(body: rt.Mut[Body], rng: rt.Random) -> None:
+            body.heat = body.heat * 0.5 + rng.uniform(0.0, 1.0)
+
+        engine.world.add_system(stir)
+    engine.world.spawn(1, Body(position=(0, 0)))
+    return engine
+
+
 def sorted_strings(context):
     """Another hash seed gives it another heap too."""
     junk = [bytearray(hash(name) % 2**16) for name in set(NAMES)]

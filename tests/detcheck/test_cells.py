@@ -79,7 +79,7 @@ def test_each_way_to_go_wrong_has_its_verdict_and_its_stderr(compiler, tmp_path)
     cells += [Cell(compiler=str(compiler), flags=("-DBROKEN",)), Cell(compiler="no-such-cc")]
     crashed, silent, broken, missing = check(faults.sound, matrix=cells, ticks=3).cells
     assert crashed.verdict == silent.verdict == "CRASHED"
-    assert "status 3\nout of cheese" in crashed.detail and "after 0 of 4 hashes" in silent.detail
+    assert "status 3\nout of cheese" in crashed.detail and "with 0 of 4 hashes" in silent.detail
     assert broken.verdict == "BUILD_FAILED" and "no such luck" in broken.detail
     assert missing.verdict == "SKIPPED" and "install no-such-cc" in missing.detail
 

@@ -2,6 +2,8 @@
 
 import pickle
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -92,6 +94,29 @@ def test_a_build_that_iterates_over_a_set_of_strings(found):
     )
     assert list(finding.counts) == ["Body.heat"]
     assert all(value.entity >= entity(faults.COUNT) for value in finding.values)
+
+
+def test_systems_that_are_added_in_the_order_of_a_set_are_the_fault_of_build(found):
+    finding = found(faults.set_of_systems, RERUN)
+    assert (finding.tick, finding.cause) == (1, "build")
+    assert finding.source == ("def set_of_systems(context):",)
+    assert "the systems run in another order" in finding.notes
+
+
+def test_a_log_plays_in_every_way_across_a_change_of_program(tmp_path):
+    with load(faults.sound, backend="interp") as engine, load(faults.fusable) as other:
+        engine.world.register(faults.Terms)
+        engine.step(2)
+        engine.attach(Recorder(tmp_path / "a.rtl"))
+        engine.step(2)
+        engine.replace_program(other)
+        engine.world.spawn(1, faults.Terms(a=1, b=2, c=3))
+        engine.step(2)
+    result = check(tmp_path / "a.rtl", matrix=[Cell(stress="rollback", backend="auto")])
+    assert (result.ok, result.first_tick, len(result.hashes)) == (True, 2, 5), result
+    player = Path(sys.executable).with_name("rtk-play")
+    played = subprocess.check_output([player, "--stress", "rollback", tmp_path / "a.rtl"])
+    assert played.decode().split()[1::2] == list(result.hashes)
 
 
 def test_hash_seed_and_heap_history_change_no_neighbour_order():

@@ -65,7 +65,8 @@ def signature(name: str, node: ast.FunctionDef) -> str:
     result = ast.unparse(node.returns).strip("'") if node.returns else "None"
     if any(ast.unparse(each).endswith("property") for each in node.decorator_list):
         return f"{name}: {result}"
-    return f"{name}({ast.unparse(arguments)})" + f" -> {result}" * (result != "None")
+    listed = ast.unparse(arguments).replace("=", " = ")
+    return f"{name}({listed})" + f" -> {result}" * (result != "None")
 
 
 def item(title: str, node: ast.FunctionDef | None = None) -> str:
@@ -91,6 +92,15 @@ def describe_class(name: str, cls: type) -> Iterator[str]:
             title = name if node.name == "__init__" else node.name
             if not any(ast.unparse(each).endswith(".setter") for each in node.decorator_list):
                 members[title] = item(signature(title, node), node)
+    attributes = {
+        node.attr
+        for owner in nodes
+        for node in ast.walk(owner)
+        if isinstance(node, ast.Attribute)
+        and isinstance(node.ctx, ast.Store)
+        and ast.unparse(node.value) == "self"
+    }
+    members |= {each: item(each) for each in sorted(attributes - members.keys())}
     yield from (text for member, text in members.items() if not member.startswith("_"))
 
 

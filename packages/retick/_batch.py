@@ -48,8 +48,8 @@ class Batch:
             seeds = np.arange(count, dtype=np.uint64) + np.uint64(engine.seed)
         seeds = self._checked_seeds(seeds)
         # The first is never stepped: it holds the starting state, and stands for the program.
-        self._first = engine.clone()
-        self._first._options = dataclasses.replace(engine._options, threads=1)
+        self._first, each = engine.clone(), max(1, self._threads // self._count)
+        self._first._options = dataclasses.replace(engine._options, threads=each)
         self._first.step(0)
         self._start = self._first.snapshot()
         self._assemble([self._first] * count)
@@ -60,7 +60,7 @@ class Batch:
         self._engines = [self._copy_of(each) for each in originals]
         created, message = ffi.new("rtk_batch **"), ffi.new("char[]", lib.RTK_MESSAGE_SIZE)
         pointers = [each._core.pointer for each in self._engines]
-        rest = self._threads, created, message, len(message)
+        rest = min(self._threads, self._count), created, message, len(message)
         if status := lib.rtk_batch_create(pointers, len(pointers), *rest):
             raise RetickError(text(message), code=status_name(status))
         self._pointer = ffi.gc(created[0], lib.rtk_batch_destroy)

@@ -72,6 +72,7 @@ class Env(gymnasium.Env[Any, Any]):
         model: Model,
         task: Task,
         *,
+        threads: int | None = 1,
         parameters: Mapping[str, object] | None = None,
         backend: str = "auto",
         max_episode_steps: int | None = None,
@@ -80,7 +81,7 @@ class Env(gymnasium.Env[Any, Any]):
         render_mode: str | None = None,
     ) -> None:
         _check_task(task, render_mode)
-        batch = batch_of(model, 1, parameters, {"backend": backend, "threads": 1})
+        batch = batch_of(model, 1, parameters, {"backend": backend, "threads": threads})
         logs = None if record is None else Logs(record, record_when)
         self._episodes = Episodes(batch, task, max_episode_steps, logs)
         self._has_begun = False

@@ -1,9 +1,10 @@
 /// Many engines of one program, stepped and read in one call on shared threads.
 ///
 /// The engines stay the host's, and must outlive the batch. Between its calls each can be used as
-/// usual. Give them one thread each. With more than one thread in the batch, their allocators, log
-/// sinks and kernels are called from several at once; an engine with callback systems or observers
-/// always runs on the calling thread. A `mask` has a bool for each engine, and null means all.
+/// usual. Unless they are few, give them one thread each. With more than one thread in the batch,
+/// their allocators, log sinks and kernels are called from several at once; an engine with callback
+/// systems or observers always runs on the calling thread. A `mask` has a bool for each engine, and
+/// null means all.
 #ifndef RETICK_BATCH_H
 #define RETICK_BATCH_H
 

@@ -28,7 +28,8 @@ use. `tools/generate_reference.py` writes this page, and a test holds it to the 
 def packages() -> list[str]:
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     names = [Path(path).name for path in project["tool"]["scikit-build"]["wheel"]["packages"]]
-    return [name for name in names if name not in ("retick_cli", "retick_scenes")]
+    names.remove("retick_cli")
+    return [name for name in names if hasattr(importlib.import_module(name), "__all__")]
 
 
 @cache

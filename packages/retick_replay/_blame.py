@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retick import Engine, System
-from retick._core import callback
+from retick._core import callback, text
 from retick._errors import printable
 from retick._ffi import ffi, lib
 from retick._schema import Kind
@@ -36,6 +36,8 @@ class Command:
     values_digest: bytes
 
     def sets(self, difference: Difference) -> bool:
+        if self.verb == "call":
+            return difference.kind != "world"  # What a module writes is its own affair.
         if difference.kind == "world":
             return (difference.field, self.verb) in (("seed", "reseed"), ("stopped", "stop"))
         named = np.frombuffer(self.entities, np.uint64)
@@ -62,6 +64,9 @@ class Witness:
             engine._core.check(lib.rtk_engine_attach(pointer, observer))
 
     def note(self, command: Any) -> None:
+        if command.kind == lib.RTK_CALL:
+            self.commands.append(_call(command.call))
+            return
         verb, count = _VERBS[command.kind], command.count
         types = [self._types[command.types[n]] for n in range(command.type_count)]
         has_rows = verb == "write" and types[0].kind is Kind.COMPONENT
@@ -86,13 +91,22 @@ class Witness:
             words.append(f"of entity {command.entities[0]}")
         elif entities or verb == "spawn":
             words.append(f"x {count}")
-        text = " ".join(filter(None, words))
-        self.commands.append(Command(verb, text, names, tuple(fields), entities, digest.digest()))
+        said = " ".join(filter(None, words))
+        self.commands.append(Command(verb, said, names, tuple(fields), entities, digest.digest()))
 
 
 @callback(gives_status=False)
 def observe_command(user: Any, _: Any, command: Any) -> None:
     ffi.from_handle(user).note(command)
+
+
+def _call(call: Any) -> Command:
+    digest = hashlib.sha256()
+    for argument in (call.arguments[n] for n in range(call.argument_count)):
+        data = ffi.buffer(argument.data, argument.size)[:] if argument.size else b""
+        digest.update(b"%d:" % len(data) + data)
+    name = printable(f"{text(call.module)}.{text(call.operation)}")
+    return Command("call", f"call {name}", (), (), b"", digest.digest())
 
 
 def _rows(values: Any, row_size: int, count: int) -> NDArray[np.uint8]:

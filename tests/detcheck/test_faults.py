@@ -11,9 +11,10 @@ import pytest
 
 import retick as rt
 import retick_checkpoint
+import retick_colony as rc
 from retick_detcheck import Cell, check
 from retick_detcheck._localise import ulps
-from retick_replay import Recorder
+from retick_replay import Recorder, diff
 from retick_runner import load
 from tests.detcheck import faults
 
@@ -184,6 +185,20 @@ def test_a_command_that_only_one_run_gives(found):
     assert (finding.tick, finding.cause) == (4, "command")
     assert finding.name == f"write Body(heat=2.0) of entity {entity(0)}"
     assert [(value.expected, value.actual) for value in finding.values] == [("1.0", "2.0")]
+
+
+def test_a_command_of_a_module_is_named_by_detcheck_and_by_diff(detcheck):
+    for name, rate in ("a", 1.0), ("b", 1.5):
+        colony = rc.Simulation()
+        colony.engine.attach(recorder := Recorder(f"{name}.rtl"))
+        colony.step(0.1)
+        colony.add_cell(rc.CellInit(growth_rate=rate))
+        colony.step(0.1)
+        recorder.finish()
+    out = detcheck("compare", "a.rtl", "b.rtl", "--output", "out")[1]
+    assert "tick 2, in the command: call colony.add_cells" in out
+    assert "Cell.growth_rate: expected 1.0 (0x3f800000), got 1.5" in out
+    assert "only B has the command: call colony.add_cells" in diff("a.rtl", "b.rtl").notes
 
 
 def test_a_write_that_goes_around_the_engine(found):

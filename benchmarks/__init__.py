@@ -1,1 +1,3 @@
-"""Retick measured beside its peers. Run with `tools/test -e bench`."""
+"""The suites need their peers and a C compiler. In a checkout, `tools/test -e bench -- ARGUMENTS`
+runs `retick bench ARGUMENTS` in an environment that has them.
+"""

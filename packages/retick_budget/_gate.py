@@ -12,7 +12,10 @@ FAILING = ("FAIL", "NO_SAMPLES", "NO_ENTRY")
 
 @dataclass(frozen=True)
 class Verdict:
-    """PASS, FAIL or SKIPPED; NO_ENTRY if the baseline lacks it, NO_SAMPLES if the run does."""
+    """PASS, FAIL or SKIPPED; NO_ENTRY if the baseline lacks it, NO_SAMPLES if the run does.
+
+    INFO is for a figure with nothing to be judged against.
+    """
 
     name: str
     result: str
@@ -44,8 +47,8 @@ def _judge(after: Result, before: Result | None, has_baseline: bool) -> Verdict:
     for limits in filter(None, (after, before if before and after.kind != "comparison" else None)):
         if replace(limits, value=after.value).misses_target:
             return verdict("FAIL", f"{figure(after.value)} misses its target, {target_of(limits)}")
-    if before is None:
-        return verdict("PASS")
+    if before is None or (after.kind in ("time", "comparison") and not target_of(after)):
+        return verdict("PASS" if target_of(before or after) else "INFO")
     if before.compiler != after.compiler:
         return verdict("SKIPPED", f"the baseline is of {before.compiler}, and not {after.compiler}")
     if _is_beyond_band(after, before):
@@ -57,7 +60,7 @@ def _judge(after: Result, before: Result | None, has_baseline: bool) -> Verdict:
 def _is_beyond_band(after: Result, before: Result) -> bool:
     if after.kind == "count":
         return after.value > (1 + BAND) * before.value
-    if after.low is None or after.high is None or after.kind == "time":
+    if after.low is None or after.high is None:
         return False
     if after.kind == "ratio" or after.at_most is not None:
         return after.low > (1 + BAND) * before.value

@@ -48,7 +48,7 @@ def read_causes(path: str) -> dict[str, str]:
 
 
 def write_page(
-    path: str, suites: Mapping[str, Suite], causes: Mapping[str, str], command: str
+    path: str, suites: Mapping[str, Suite], causes: Mapping[str, str], command: str, preface: str
 ) -> list[str]:
     """Write the page, and its chart beside it. Returns the shortfalls that have no stated cause."""
     ordered = sorted(suites.values(), key=lambda suite: (suite.name in BUILT_IN, suite.name))
@@ -58,6 +58,7 @@ def write_page(
         "# Performance",
         "This command measured the figures and wrote this page. With `--suite NAME` in place of "
         f"`--suite all`,\nit measures one suite again and keeps the rest.\n\n    {command}",
+        *filter(None, [preface]),
     ]
     if targeted:
         chart = f"{os.path.splitext(path)[0]}.svg"

@@ -66,12 +66,16 @@ def available(folder: str) -> dict[str, str]:
     """The first line of each suite's description, by its name."""
     found = dict(BUILT_IN)
     for path in sorted(Path(folder).glob("test_*.py")):
-        try:
-            description = ast.get_docstring(ast.parse(path.read_bytes())) or ""
-        except (OSError, SyntaxError, ValueError):
-            description = ""
-        found.setdefault(path.stem.removeprefix("test_"), description)
+        found.setdefault(path.stem.removeprefix("test_"), docstring(path))
     return {name: text.partition("\n")[0] for name, text in found.items()}
+
+
+def docstring(path: Path) -> str:
+    """Read without running the file, whose peers may be absent."""
+    try:
+        return ast.get_docstring(ast.parse(path.read_bytes())) or ""
+    except (OSError, SyntaxError, ValueError):
+        return ""
 
 
 def run_suite(name: str, settings: Settings, before: Suite | None) -> Outcome:

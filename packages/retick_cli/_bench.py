@@ -6,6 +6,7 @@ import shlex
 import sys
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from retick_cli import _files, _options, _sources
@@ -77,6 +78,8 @@ def execute(arguments: Namespace) -> int:
     for name in names:
         before = None if arguments.update else baseline.get(name)
         outcome = _measure(name, arguments, settings, before)
+        if before is None and not arguments.update:
+            _say(f"{name} has no baseline to be compared with; --update writes one to {path}")
         partial = is_partial or outcome.failure is not None
         judged.append(_Judged(outcome, _gate.judge(outcome.suite, before, partial=partial)))
         if arguments.update and outcome.failure is None:
@@ -89,7 +92,9 @@ def execute(arguments: Namespace) -> int:
     code = _report(judged, arguments)
     if arguments.page:
         with stage("page"):
-            unexplained = _page.write_page(arguments.page, baseline, causes, _command(arguments))
+            preface = _suites.docstring(Path(arguments.folder, "__init__.py"))
+            command = _command(arguments)
+            unexplained = _page.write_page(arguments.page, baseline, causes, command, preface)
         _say(f"wrote {arguments.page}")
         for name in unexplained:
             _say(f'{causes_path} states no cause; add the line "{name}" = "..."')
@@ -172,7 +177,7 @@ def _baseline(arguments: Namespace, names: list[str]) -> tuple[str, dict[str, "S
     with stage("baseline"):
         baseline = read_suites(path)
     for name in () if arguments.update else names:
-        if name not in baseline and (arguments.baseline is not None or arguments.model is None):
+        if name not in baseline and arguments.baseline is not None:
             raise Refusal(f"baseline: {path} has no entry {name!r}; add it with --update")
     return path, baseline
 
@@ -222,9 +227,9 @@ def _report(judged: list[_Judged], arguments: Namespace) -> int:
         found += [(check.budget.name, check.result, check.reason) for check in outcome.checks]
         for entry, result, reason in found:
             results.add(result)
-            if result != "PASS":
+            if reason:
                 _say(f"{result} {entry!r}: {reason}")
-    overall = "FAIL" if results & {"ERROR", *FAILING} else "PASS"
+    overall = "FAIL" if results & {"ERROR", *FAILING} else "PASS" if "PASS" in results else "INFO"
     form = arguments.format or ("markdown" if sys.stdout.isatty() else "blocks")
     if form == "json":
         print(json.dumps({"version": 1, "suites": list(map(_json, judged)), "overall": overall}))
@@ -273,7 +278,8 @@ def _json(judged: _Judged) -> dict[str, object]:
 
 def _command(arguments: Namespace) -> str:
     baseline = ["--baseline", arguments.baseline] if arguments.baseline else []
-    words = ["--suite", "all", *baseline, "--update", "--page", arguments.page]
+    folder = ["--folder", arguments.folder] if arguments.folder != "benchmarks" else []
+    words = ["--suite", "all", *folder, *baseline, "--update", "--page", arguments.page]
     return f"retick bench {shlex.join(words)}"
 
 

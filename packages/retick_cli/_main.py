@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from retick_cli import (
+    _bench,
     _build,
     _config,
     _demo,
@@ -15,6 +16,7 @@ from retick_cli import (
     _inspect,
     _new,
     _plugin,
+    _profile,
     _recover,
     _render,
     _replay,
@@ -33,6 +35,8 @@ COMMANDS = {
     "diff": _diff,
     "recover": _recover,
     "detcheck": _detcheck,
+    "profile": _profile,
+    "bench": _bench,
     "view": _view,
     "render": _render,
     "config": _config,

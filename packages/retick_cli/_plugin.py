@@ -3,7 +3,18 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import AbstractContextManager, nullcontext
 
-_COMMANDS = ("run", "build", "replay", "inspect", "diff", "profile", "view", "render", "export")
+_COMMANDS = (
+    "bench",
+    "run",
+    "build",
+    "replay",
+    "inspect",
+    "diff",
+    "profile",
+    "view",
+    "render",
+    "export",
+)
 
 
 def add_argument(command: str, parser: ArgumentParser) -> None:

@@ -1,7 +1,7 @@
 // Taking samples: the part of the profiler that runs in every tick.
 #include <string.h>
 
-#include "core/engine.h"
+#include "core/entities.h"
 #include "core/platform.h"
 
 #define NS_PER_MS 1e6
@@ -97,14 +97,38 @@ void rtk_profiler_abandon(rtk_engine *engine, rtk_mark mark)
     }
 }
 
+// A plan's rows are counted as they are launched. A callback is taken to handle each entity that
+// has all of the components that it names.
+static uint64_t count_callback_items(const rtk_engine *engine)
+{
+    rtk_type_set wanted = {0};
+    bool names_any = false;
+    for (rtk_type type = 0; type < engine->schema.count; type++) {
+        bool is_wanted = rtk_set_has(&engine->running->reads, type) &&
+                         engine->schema.types[type].kind == RTK_COMPONENT;
+        rtk_set_put(&wanted, type, is_wanted);
+        names_any = names_any || is_wanted;
+    }
+    uint64_t items = 0;
+    for (uint32_t i = 0; i < engine->world.table_count && names_any; i++) {
+        const rtk_table *table = rtk_table_numbered(engine, i);
+        uint64_t lacking = 0;
+        for (size_t word = 0; word < RTK_COUNT(wanted.words); word++) {
+            lacking |= wanted.words[word] & ~table->types.words[word];
+        }
+        items += lacking == 0 ? table->rows : 0;
+    }
+    return items;
+}
+
 rtk_mark rtk_profiler_begin_system(rtk_engine *engine, uint64_t now_ns)
 {
     rtk_profiler *profiler = &engine->profiler;
     const rtk_row_state *row = rtk_profiler_row(profiler, engine->running->row);
-    profiler->system_items = 0;
     if (!profiler->info.enabled || row == NULL || row->info.kind != RTK_ROW_KIND_SYSTEM) {
         return no_mark;
     }
+    profiler->system_items = engine->running->plan == NULL ? count_callback_items(engine) : 0;
     return open_run(profiler, engine->running->row, now_ns != 0 ? now_ns : read_clock(profiler));
 }
 

@@ -60,6 +60,8 @@ class Outcome:
     runs: int = 0
     warmup: int = 0
     failure: str | None = None
+    final_hash: int = 0  # of the first workload that is timed
+    heading: str = ""
 
 
 def available(folder: str) -> dict[str, str]:
@@ -99,7 +101,14 @@ def run_suite(name: str, settings: Settings, before: Suite | None) -> Outcome:
         if settings.execution["backend"] in ("auto", "cpu") and backends != ["interp"]:
             backends.append("interp")
         timed = [scene(each, f"{each}, {way}", way) for each in _SCENES for way in backends]
-    return measure(name, BUILT_IN[name], timed, counted, settings, before)
+    outcome = measure(name, BUILT_IN[name], timed, counted, settings, before)
+    if name == "sim-tick":
+        math = "float_pinned_32" if "32" in (settings.math or "") else "fixed_point_16_16"
+        outcome.heading = (
+            f"sim-tick: backend={math} entities=10000 dynamic=2000 rate_hz=60 "
+            f"ticks={outcome.warmup + outcome.runs} final_hash=0x{outcome.final_hash:016x}\n"
+        )
+    return outcome
 
 
 def measure(
@@ -123,7 +132,7 @@ def measure(
     first, *_ = timings = time_workloads(timed, effort, before)
     suite.results += [result for timing in timings for result in timing.results()]
     suite.results.append(reference_result(timings))
-    outcome.runs, outcome.warmup = first.ticks, first.warmup
+    outcome.runs, outcome.warmup, outcome.final_hash = first.ticks, first.warmup, first.final_hash
     for budget in settings.budgets:
         context = Context(budget.workload, machine.build, machine.label, first.warmup)
         if is_time(budget):

@@ -28,7 +28,8 @@ _SLICE_NS = 500_000
 _REFERENCES_A_PASS = 8
 # While the reference is this much slower than in the baseline, the machine counts as busy.
 _BUSY = 1.04
-_PATIENCE = 8
+# How many times as long it measures before it accepts a slowdown, and before it gives up waiting.
+_CONFIRMATION, _PATIENCE = 4, 8
 _MILLISECONDS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
 
 
@@ -52,6 +53,7 @@ class Timing:
             raise stretch.nothing_ran()
         fitting = _SLICE_NS * self.ticks // (time.perf_counter_ns() - start)
         length = min(max(fitting, 1), lib.RTK_TICK_WINDOW) if stretch.is_engine_alone else 1
+        self.final_hash = stretch.engine.state_hash()
         self._slices = [min(length, self.ticks - at) for at in range(0, self.ticks, length)]
         self._spacing = -(-len(self._slices) // _REFERENCES_A_PASS)
         self._fastest = np.full((rounds, len(self._slices)), np.inf)
@@ -118,7 +120,8 @@ def time_workloads(
             if (elapsed := time.monotonic() - start) >= _PATIENCE * effort.seconds:
                 break
             if elapsed >= effort.seconds:
-                pending = [timing for timing in pending if before and _in_doubt(timing, before)]
+                is_early = elapsed < _CONFIRMATION * effort.seconds
+                pending = [t for t in pending if before and _in_doubt(t, before, is_early)]
             gc.collect(0)
     return timings
 
@@ -128,7 +131,7 @@ def reference_result(timings: Sequence[Timing]) -> Result:
     return Result.of(_reference.NAME, "time", fastest)
 
 
-def _in_doubt(timing: Timing, before: Suite) -> bool:
+def _in_doubt(timing: Timing, before: Suite, is_early: bool) -> bool:
     old = {result.name: result.value for result in before.results}
     ratio = timing.results()[1]
     if ratio.name not in old or ratio.low is None or ratio.high is None:
@@ -137,9 +140,10 @@ def _in_doubt(timing: Timing, before: Suite) -> bool:
     is_same_machine = before.machine.processor == this_machine().processor
     if is_same_machine and timing.reference.median > _BUSY * old.get(_reference.NAME, np.inf):
         return True
-    return ratio.low <= (1 + BAND) * old[ratio.name] < ratio.high or (
-        ratio.high > (1 + BAND / 2) * ratio.low
-    )
+    limit = (1 + BAND) * old[ratio.name]
+    if ratio.high > limit and (is_early or ratio.low <= limit):
+        return True
+    return ratio.high > (1 + BAND / 2) * ratio.low
 
 
 def check_times(budget: Budget, rounds_ms: Sequence[Sequence[float]], context: Context) -> Check:

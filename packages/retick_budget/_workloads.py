@@ -1,14 +1,22 @@
 """A stretch of a model or a log that can be run again and again, doing the same work each time."""
 
+import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
 from retick import Engine, RetickError, Snapshot
+from retick_profiler import Profiler
 from retick_replay import Player
 from retick_runner import Run
 
 Source: TypeAlias = Run | Player
+
+# Earlier engines stay open for a while, so that the next one cannot simply move into their memory.
+_MOST_KEPT, _KEPT_BYTES = 8, 64 << 20
+# An engine is used for this many times as long as it took to open.
+_USE_PER_OPENING = 3
 
 
 @dataclass(frozen=True)
@@ -28,20 +36,10 @@ class Stretch:
 
     def __init__(self, workload: Workload, **execution: Any) -> None:
         self.workload, self._execution = workload, execution
-        self._source = source = workload.open(**execution)
-        self._saved: Snapshot | None = None
         self.warmup, self.ticks = workload.warmup, workload.ticks
+        self._sources: deque[Source] = deque()
         try:
-            if isinstance(source, Player):
-                self.warmup = min(self.warmup, max(source.ticks - self.ticks, 0))
-                self.ticks = min(self.ticks, source.ticks)
-            elif source.model is source.engine:
-                self._warm_up()
-                self._saved = source.engine.snapshot()
-            if isinstance(source, Run) and self._saved is None:
-                self._warm_up()
-            else:
-                self.rewind()
+            self._open()
         except BaseException:
             self.__exit__()
             raise
@@ -50,7 +48,8 @@ class Stretch:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._source.__exit__()
+        while self._sources:
+            self._sources.pop().__exit__()
 
     @property
     def engine(self) -> Engine:
@@ -71,15 +70,19 @@ class Stretch:
         return ticks
 
     def rewind(self) -> None:
-        if isinstance(self._source, Player):
+        """Go back to the end of the warm-up, now and then in a new engine.
+
+        Where the columns happen to lie in memory moves a tick's time by a tenth or more, for as
+        long as the engine lives.
+        """
+        if time.monotonic() >= self._renewal:
+            self._open()
+        elif isinstance(self._source, Player):
             self._source.seek(self._source.first_tick + self.warmup)
         elif self._saved is not None:
             self.engine.restore(self._saved)
         else:
-            # A controller has state outside the engine, which only building it anew brings back.
-            self._source.__exit__()
-            self._source = self.workload.open(**self._execution)
-            self._warm_up()
+            self._open()
 
     def nothing_ran(self) -> RetickError:
         return RetickError(
@@ -87,6 +90,22 @@ class Stretch:
             "measure; give a smaller --warmup, or a longer run"
         )
 
-    def _warm_up(self) -> None:
-        if self.warmup and self.step(self.warmup) < self.warmup:
+    def _open(self) -> None:
+        start = time.monotonic()
+        self._saved: Snapshot | None = None
+        self._source = source = self.workload.open(**self._execution)
+        self._sources.append(source)
+        if isinstance(source, Player):
+            self.warmup = min(self.warmup, max(source.ticks - self.ticks, 0))
+            self.ticks = min(self.ticks, source.ticks)
+            source.seek(source.first_tick + self.warmup)
+        elif self.warmup and self.step(self.warmup) < self.warmup:
             raise self.nothing_ran()
+        # A controller or an observer has state outside the engine, which no snapshot brings back.
+        elif source.model is source.engine and not source.engine._observers.hooks["on_tick"]:
+            self._saved = source.engine.snapshot()
+        size = sum(each.reserved_bytes for each in Profiler(source.engine).read().memory)
+        while len(self._sources) > max(1, min(_MOST_KEPT, _KEPT_BYTES // max(size, 1))):
+            self._sources.popleft().__exit__()
+        end = time.monotonic()
+        self._renewal = end + _USE_PER_OPENING * (end - start)

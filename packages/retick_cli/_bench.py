@@ -80,6 +80,8 @@ def execute(arguments: Namespace) -> int:
         outcome = _measure(name, arguments, settings, before)
         if before is None and not arguments.update:
             _say(f"{name} has no baseline to be compared with; --update writes one to {path}")
+        elif before and before.machine.processor != outcome.suite.machine.processor:
+            _say(f"the baseline of {name} is from {before.machine.processor}; ratios may differ")
         partial = is_partial or outcome.failure is not None
         judged.append(_Judged(outcome, _gate.judge(outcome.suite, before, partial=partial)))
         if arguments.update and outcome.failure is None:
@@ -251,7 +253,8 @@ def _blocks(judged: _Judged) -> str:
     outcome, suite = judged.outcome, judged.outcome.suite
     blocks = [*map(str, outcome.checks)]
     blocks += (block(verdict, suite.machine, outcome.warmup) for verdict in judged.verdicts)
-    return f"suite={suite.name} runs={outcome.runs} warmup={outcome.warmup}\n" + "\n\n".join(blocks)
+    head = f"{outcome.heading}suite={suite.name} runs={outcome.runs} warmup={outcome.warmup}\n"
+    return head + "\n\n".join(blocks)
 
 
 def _markdown(judged: _Judged) -> str:

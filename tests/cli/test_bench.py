@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from retick_runner import load
 from tests.cli.commands import HEADLESS
 from tests.cli.models import FAILS, INTERP, write_model
 
@@ -104,6 +105,9 @@ def test_the_built_in_suites_need_no_checkout(cli):
     }
     result = cli("bench", "--suite", "sim-tick", *QUICK, "--budgets", BUDGETS)
     assert result.returncode == 0 and result.stdout.endswith("retick-bench overall=PASS\n")
+    with load("simtick", backend="interp") as engine:
+        line = f"rate_hz=60 ticks={engine.step(5)} final_hash=0x{engine.state_hash():016x}\n"
+    assert f"{line}suite=sim-tick runs=3 warmup=2\n" in result.stdout
     result = cli("bench", *INTERP, "--seconds", 0, "--ticks", 1, "--warmup", 0, "--rounds", 6)
     assert result.returncode == 0 and "budget=flock_interp_tick result=INFO" in result.stdout
     assert result.stdout.endswith("overall=INFO\n") and "no baseline" in result.stderr

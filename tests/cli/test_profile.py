@@ -81,7 +81,7 @@ def test_a_model_can_stand_in_for_the_host_systems_of_a_log(cli):
     Path("ran").unlink()
     result = cli("profile", "a.rtl", "--model", "m.py", *INTERP)
     assert result.returncode == 0 and Path("ran").exists()
-    assert re.search(r"meddle +system +\S+ +5 ", result.stdout)
+    assert re.search(r"meddle +system +\S+ +5 +\S+ .s +\S+ .s +[\d,.]+", result.stdout)
 
 
 def test_a_failed_run_shows_the_ticks_before_it(cli):

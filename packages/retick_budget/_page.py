@@ -22,7 +22,7 @@ _METHOD = """## Method
   A / B. A peer that computes other results than Retick does fails its benchmark.
 - **Ticks** of a scene are run many times from one state. Each short slice counts with its fastest
   time, and so does a fixed reference of NumPy and Python work that runs between the slices.
-- **Counts** are exact, and are all that CI gates on.
+- **Counts** repeat, instructions to within 0.1%, and are all that CI gates on.
 - An **interval** holds the median with 95% confidence, from the order of the rounds alone. Fewer
   than six rounds give none.
 

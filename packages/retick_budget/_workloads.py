@@ -95,6 +95,8 @@ class Stretch:
         self._saved: Snapshot | None = None
         self._source = source = self.workload.open(**self._execution)
         self._sources.append(source)
+        for system in source.engine._program.systems:
+            source.engine._program.mute_budget(system.name, True)
         if isinstance(source, Player):
             self.warmup = min(self.warmup, max(source.ticks - self.ticks, 0))
             self.ticks = min(self.ticks, source.ticks)

@@ -64,16 +64,16 @@ def test_a_baseline_holds_counts_a_ratio_and_a_labelled_time_and_gates_a_slowdow
 
 
 @pytest.mark.skipif(not shutil.which("valgrind"), reason="run: apt-get install valgrind")
-def test_counts_repeat_exactly_and_catch_a_quarter_more_work(cli):
+def test_counts_repeat_and_catch_a_quarter_more_work(cli):
     def counted(count, *more):
         size = ("--parameter", f"count={count}")
         return cli("bench", "particles", *size, *QUICK, "--counts-only", "--json", *more)
 
     counted(2048, "--update")
     same, more = results(counted(2048)), results(counted(2560))
-    assert all(
-        each["value"] == each["before"] and each["result"] == "PASS" for each in same.values()
-    )
+    # A few instructions follow the clock, such as those that keep the slowest tick.
+    for each in same.values():
+        assert (each["value"], each["result"]) == (pytest.approx(each["before"], 1e-3), "PASS")
     assert same["memory of columns"]["value"] == 2048 * 16
     instructions = more["instructions per tick"]
     assert instructions["result"] == "FAIL"

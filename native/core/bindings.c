@@ -4,6 +4,7 @@
 
 #include "core/entities.h"
 #include "core/events.h"
+#include "core/gpu.h"
 #include "core/neighbours.h"
 
 bool rtk_system_matches(const rtk_system *system, const rtk_table *table)
@@ -74,16 +75,21 @@ static bool bind_store(rtk_engine *engine, const rtk_use *use, rtk_binding *bind
 {
     const rtk_system *system = engine->running;
     const rtk_table *table = engine->world.stores[use->type].table;
+    const bool remote = system->device->has_driver;
     switch (use->kind) {
     case RTK_USE_GRID:
         return place_other_rows(system, use, table, columns);
     case RTK_USE_SPACE:
-        return rtk_neighbours_bind(engine, use, binding, columns);
+        return (remote ? rtk_gpu_bind_space : rtk_neighbours_bind)(engine, use, binding, columns);
     case RTK_USE_EVENTS:
         place_columns(system, use, table, columns);
-        return rtk_events_bind(engine, use->type, binding);
+        return remote ? rtk_gpu_bind_inbox(engine, use, binding)
+                      : rtk_events_bind(engine, use->type, binding);
     case RTK_USE_INPUTS:
         place_columns(system, use, table, columns);
+        if (remote) {
+            return rtk_gpu_bind_inbox(engine, use, binding);
+        }
         rtk_inputs_bind(engine, use->type, binding);
         return true;
     case RTK_USE_INPUT:

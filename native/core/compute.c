@@ -52,6 +52,15 @@ void rtk_arrays_release(rtk_engine *engine)
     }
 }
 
+rtk_status rtk_device_check(rtk_engine *engine)
+{
+    rtk_status lost = engine->device == NULL ? RTK_OK : engine->device->lost;
+    return lost == RTK_OK ? RTK_OK
+                          : rtk_fail(engine, lost,
+                                     "the device has failed, and the state that it held is lost; "
+                                     "resume from the last checkpoint in a new engine");
+}
+
 bool rtk_compute_is_host(const rtk_engine *engine)
 {
     return engine->device->shares_memory;
@@ -87,7 +96,7 @@ rtk_status rtk_compute_wait(rtk_engine *engine)
     device->operations->wait(device);
     rtk_status failure = device->failure;
     device->failure = RTK_OK;
-    return failure;
+    return device->lost ? rtk_device_check(engine) : failure;
 }
 
 void rtk_compute_copy(rtk_engine *engine, void *to, const void *from, size_t size)
@@ -187,9 +196,7 @@ void rtk_compute_sort(rtk_engine *engine, uint64_t *keys, uint32_t *values, uint
     if (count < 2 || key_bits == 0) {
         return;
     }
-    uint32_t runs = runs_of(count, RTK_SORT_RUN);
-    uint64_t *spare = borrow(engine, &engine->device->spare,
-                             (size_t)count * 3 + (size_t)runs * RTK_DIGITS + 1, sizeof(uint32_t));
+    uint64_t *spare = borrow(engine, &engine->device->spare, count, sizeof *keys + sizeof *values);
     if (spare == NULL) {
         return;
     }
@@ -198,17 +205,18 @@ void rtk_compute_sort(rtk_engine *engine, uint64_t *keys, uint32_t *values, uint
         rtk_sort(keys, values, count, spare, spare_values);
         return;
     }
-    rtk_sort_buffers b = {keys, spare, values, spare_values, spare_values + count};
-    uint32_t passes = runs_of(key_bits, RTK_DIGIT_BITS), bits = runs_of(key_bits, passes);
-    for (uint32_t shift = 0; shift < key_bits; shift += bits) {
-        const rtk_sort_pass pass = {count, runs, shift, 1u << bits};
-        rtk_sort_count(engine, runs, &b, &pass);
-        rtk_compute_scan(engine, b.starts, runs << bits);
-        rtk_sort_move(engine, runs, &b, &pass);
-        b = (rtk_sort_buffers){b.sorted_keys, b.keys, b.sorted_values, b.values, b.starts};
+    // A merge sort's passes depend on the count alone, so the host need not know the keys' range.
+    // Starting with runs twice as long saves a pass where an odd number would end in the spare.
+    uint32_t passes = 1, width = RTK_SORT_RUN;
+    for (uint64_t sorted = width; sorted < count; sorted *= 2) {
+        passes++;
     }
-    if (b.keys != keys) {
-        rtk_compute_copy(engine, keys, b.keys, count * sizeof *keys);
-        rtk_compute_copy(engine, values, b.values, count * sizeof *values);
+    width <<= passes % 2;
+    rtk_sort_runs(engine, count, &(rtk_sort_buffers){keys, spare, values, spare_values},
+                  &(rtk_sort_pass){count, width});
+    rtk_sort_buffers b = {spare, keys, spare_values, values};
+    for (; b.keys != keys || width<count; width = width> UINT32_MAX / 2 ? UINT32_MAX : 2 * width) {
+        rtk_merge_runs(engine, runs_of(count, RTK_MERGE_SHARE), &b, &(rtk_sort_pass){count, width});
+        b = (rtk_sort_buffers){b.sorted_keys, b.keys, b.sorted_values, b.values};
     }
 }

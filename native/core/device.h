@@ -54,6 +54,9 @@ typedef struct rtk_device_operations {
 struct rtk_device {
     const rtk_device_operations *operations;
     bool shares_memory; ///< kernels work on the host's columns, and nothing is ever transferred
+    bool has_driver;    ///< it is an rtk_gpu, which runs plans its own way and not through `launch`
+    bool keys_only;     ///< rows come, go and move in the tables' first columns alone
+    rtk_status lost;    ///< why nothing that it holds can be trusted any more
     uint64_t uploaded_bytes, downloaded_bytes;
     rtk_status failure;      ///< of queued work, until it has been reported
     rtk_array *arrays;       ///< all that hold its memory

@@ -5,6 +5,7 @@
 #include "core/effects.h"
 #include "core/entities.h"
 #include "core/failure.h"
+#include "core/gpu.h"
 #include "core/kernels.h"
 #include "core/neighbours.h"
 #include "core/totals.h"
@@ -15,8 +16,7 @@ static rtk_status run_out_of_memory(rtk_engine *engine)
     return rtk_fail_tick(engine, rtk_no_memory(engine, "its working data"), NULL, 0);
 }
 
-// Walks the tables that the running plan takes its rows from.
-static const rtk_table *next_own_table(const rtk_engine *engine, uint32_t *at)
+const rtk_table *rtk_next_own_table(const rtk_engine *engine, uint32_t *at)
 {
     const rtk_system *system = engine->running;
     if (system->plan->domain == RTK_DOMAIN_SITES) {
@@ -62,15 +62,7 @@ static rtk_status launch_rows(rtk_engine *engine, rtk_launch *launch, const rtk_
     if (job.fault.row == RTK_NONE) {
         return RTK_OK;
     }
-    rtk_status status = rtk_fail_with_fault(
-        engine, &job.fault, entities == NULL ? 0 : rtk_table_keys(entities, 0)[job.fault.row]);
-    if (system->plan->domain == RTK_DOMAIN_SITES) {
-        uint32_t width = (uint32_t)launch->shape[0], height = (uint32_t)launch->shape[1];
-        uint32_t site = job.fault.row;
-        rtk_fail(engine, status, "%s (at site %" PRIu32 ", %" PRIu32 ", %" PRIu32 ")",
-                 engine->message, site % width, site / width % height, site / width / height);
-    }
-    return status;
+    return rtk_fail_row(engine, &job.fault, table);
 }
 
 // Fisher and Yates's shuffle of all the rows, numbered through their tables in row order.
@@ -78,7 +70,7 @@ static rtk_status launch_shuffled(rtk_engine *engine, rtk_launch *launch)
 {
     uint32_t count = 0;
     const rtk_table *table;
-    for (uint32_t at = 0; (table = next_own_table(engine, &at)) != NULL;) {
+    for (uint32_t at = 0; (table = rtk_next_own_table(engine, &at)) != NULL;) {
         count += table->rows;
     }
     uint32_t *order = rtk_scratch_reserve(engine, RTK_SCRATCH_ORDER, count, sizeof *order);
@@ -98,7 +90,7 @@ static rtk_status launch_shuffled(rtk_engine *engine, rtk_launch *launch)
     for (uint32_t begin = 0, end = 0; begin < count; begin = end) {
         uint32_t first = 0;
         for (uint32_t at = 0;
-             order[begin] - first >= (table = next_own_table(engine, &at))->rows;) {
+             order[begin] - first >= (table = rtk_next_own_table(engine, &at))->rows;) {
             first += table->rows;
         }
         while (end < count && order[end] - first < table->rows) {
@@ -109,18 +101,21 @@ static rtk_status launch_shuffled(rtk_engine *engine, rtk_launch *launch)
     return RTK_OK;
 }
 
+uint64_t rtk_random_key(const rtk_engine *engine)
+{
+    return rtk_mix(rtk_mix(engine->world.seed, engine->running->name_hash), engine->world.tick);
+}
+
 static rtk_status launch_all(rtk_engine *engine)
 {
     const rtk_system *system = engine->running;
     const rtk_plan *plan = system->plan;
     uint32_t at = 0;
     const rtk_table *table = NULL;
-    if (plan->domain != RTK_DOMAIN_ONCE && (table = next_own_table(engine, &at)) == NULL) {
+    if (plan->domain != RTK_DOMAIN_ONCE && (table = rtk_next_own_table(engine, &at)) == NULL) {
         return RTK_OK;
     }
-    rtk_launch launch = {
-        .tick = engine->world.tick,
-        .random_key = rtk_mix(rtk_mix(engine->world.seed, system->name_hash), engine->world.tick)};
+    rtk_launch launch = {.tick = engine->world.tick, .random_key = rtk_random_key(engine)};
     if (!rtk_bind_shared(engine, &launch)) {
         return run_out_of_memory(engine);
     }
@@ -130,7 +125,7 @@ static rtk_status launch_all(rtk_engine *engine)
     if (plan->order == RTK_ORDER_RANDOM) {
         return launch_shuffled(engine, &launch);
     }
-    for (; table != NULL; table = next_own_table(engine, &at)) {
+    for (; table != NULL; table = rtk_next_own_table(engine, &at)) {
         const uint32_t *rows =
             plan->order == RTK_ORDER_PARALLEL ? rtk_neighbours_order(engine, table) : NULL;
         RTK_TRY(launch_rows(engine, &launch, table, rows, table->rows));
@@ -195,5 +190,14 @@ static rtk_status run_callback(rtk_engine *engine)
 
 rtk_status rtk_dispatch(rtk_engine *engine)
 {
+    if (engine->device->has_driver) {
+        if (engine->running->device == engine->device) {
+            return rtk_gpu_run(engine);
+        }
+        // What the host does cannot be taken back, so it must know that nothing has failed.
+        if (rtk_gpu_of(engine)->risk_count > 0) {
+            RTK_TRY(rtk_gpu_settle(engine));
+        }
+    }
     return engine->running->plan != NULL ? run_plan(engine) : run_callback(engine);
 }

@@ -217,6 +217,16 @@ static rtk_status apply(rtk_engine *engine, const rtk_instruction *at, const uin
     return status == RTK_OK ? RTK_OK : rtk_fail_tick(engine, status, at, effect[ENTITY]);
 }
 
+rtk_status rtk_effect_apply(rtk_engine *engine, const uint64_t *effect)
+{
+    const rtk_instruction *at = &engine->running->plan->instructions[(uint32_t)effect[HEADER]];
+    if (at->opcode == RTK_CODE_TRACE) {
+        trace(engine, at, effect);
+        return RTK_OK;
+    }
+    return engine->failed ? RTK_OK : apply(engine, at, effect);
+}
+
 // Deposits land all over a grid, so on a large one each would wait for memory unless fetched ahead.
 static const void *site_of(const rtk_engine *engine, const uint64_t *effect)
 {
@@ -243,13 +253,7 @@ rtk_status rtk_effects_apply(rtk_engine *engine)
         if (i + LOOK_AHEAD < engine->effect_count) {
             __builtin_prefetch(site_of(engine, words + starts[i + LOOK_AHEAD]), 1);
         }
-        const uint64_t *effect = words + starts[i];
-        const rtk_instruction *at = &engine->running->plan->instructions[(uint32_t)effect[HEADER]];
-        if (at->opcode == RTK_CODE_TRACE) {
-            trace(engine, at, effect);
-        } else if (!engine->failed) {
-            status = apply(engine, at, effect);
-        }
+        status = rtk_effect_apply(engine, words + starts[i]);
     }
     rtk_profiler_end(engine, mark, engine->effect_count);
     engine->effect_count = engine->effect_words = 0;

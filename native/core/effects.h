@@ -11,4 +11,7 @@ bool rtk_effects_collect(rtk_engine *engine, const rtk_job *job, const rtk_table
 /// Applies and forgets the collected effects. After a failure only the traces are delivered.
 rtk_status rtk_effects_apply(rtk_engine *engine);
 
+/// Applies one effect: a word with its instruction in the low half, its entity, and its operands.
+rtk_status rtk_effect_apply(rtk_engine *engine, const uint64_t *effect);
+
 #endif

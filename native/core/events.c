@@ -38,6 +38,11 @@ static uint32_t count_sent_before(const rtk_engine *engine, const rtk_table *tab
                        stamp_of(engine->world.tick - ticks_ago, position));
 }
 
+uint64_t rtk_events_stamp(const rtk_engine *engine)
+{
+    return stamp_of(engine->world.tick, engine->running->position);
+}
+
 bool rtk_events_send(rtk_engine *engine, rtk_type type, rtk_entity target, const uint64_t *words)
 {
     rtk_table *table = engine->world.stores[type].table;
@@ -46,7 +51,7 @@ bool rtk_events_send(rtk_engine *engine, rtk_type type, rtk_entity target, const
     }
     uint32_t row = rtk_table_append(table, 1);
     rtk_table_put_key(table, TARGET, row, target);
-    rtk_table_put_key(table, STAMP, row, stamp_of(engine->world.tick, engine->running->position));
+    rtk_table_put_key(table, STAMP, row, rtk_events_stamp(engine));
     rtk_table_put_packed(table, type, row, words);
     return rtk_history_add_event(engine, type, engine->world.tick, target, words);
 }

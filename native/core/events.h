@@ -7,6 +7,8 @@
 
 #include "core/engine.h"
 
+/// What the running system's events are stamped with.
+uint64_t rtk_events_stamp(const rtk_engine *engine);
 /// Sends an event from the running system, to all if `target` is 0.
 bool rtk_events_send(rtk_engine *engine, rtk_type type, rtk_entity target, const uint64_t *words);
 /// Drops the events that every reader has seen, at the start of a tick.

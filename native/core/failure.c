@@ -75,3 +75,21 @@ rtk_status rtk_fail_with_fault(rtk_engine *engine, const rtk_fault *fault, rtk_e
     const rtk_instruction *at = &engine->running->plan->instructions[fault->instruction];
     return rtk_fail_tick(engine, word_fault(engine, fault, at), at, entity);
 }
+
+rtk_status rtk_fail_row(rtk_engine *engine, const rtk_fault *fault, const rtk_table *table)
+{
+    const rtk_plan *plan = engine->running->plan;
+    bool is_entity = plan->domain == RTK_DOMAIN_ENTITIES;
+    rtk_status status =
+        rtk_fail_with_fault(engine, fault, is_entity ? rtk_table_keys(table, 0)[fault->row] : 0);
+    for (uint32_t i = 0; plan->domain == RTK_DOMAIN_SITES && i < plan->use_count; i++) {
+        if (plan->uses[i].kind == RTK_USE_OWN) {
+            const uint32_t *shape = engine->schema.types[plan->uses[i].type].shape;
+            uint32_t site = fault->row;
+            rtk_fail(engine, status, "%s (at site %" PRIu32 ", %" PRIu32 ", %" PRIu32 ")",
+                     engine->message, site % shape[0], site / shape[0] % shape[1],
+                     site / shape[0] / shape[1]);
+        }
+    }
+    return status;
+}

@@ -12,4 +12,7 @@ rtk_status rtk_fail_tick(rtk_engine *engine, rtk_status status, const rtk_instru
 /// The same for an executor's fault, whose cause this words.
 rtk_status rtk_fail_with_fault(rtk_engine *engine, const rtk_fault *fault, rtk_entity entity);
 
+/// Likewise for a fault in one of the plan's own rows, which are `table`'s unless it runs once.
+rtk_status rtk_fail_row(rtk_engine *engine, const rtk_fault *fault, const rtk_table *table);
+
 #endif

@@ -2,21 +2,40 @@
 #include "core/digest.h"
 #include "core/entities.h"
 
+static size_t size_of_leaves(size_t size)
+{
+    return (size + RTK_LEAF_BYTES - 1) / RTK_LEAF_BYTES * sizeof(uint64_t);
+}
+
+// The leaves of the columns that only the device holds, for one wait in all.
+static void hash_on_device(rtk_engine *engine)
+{
+    const rtk_table *table;
+    for (uint32_t at = 0; (table = rtk_next_state_table(engine, &at)) != NULL;) {
+        for (rtk_column *c = table->columns; c < table->columns + table->column_count; c++) {
+            if (!c->on_host && c->hashed_version != c->version) {
+                size_t size = table->rows * c->row_size;
+                memset(c->leaves, 0, size_of_leaves(size));
+                engine->device->operations->hash(engine->device, c->device, size, c->leaves);
+            }
+        }
+    }
+}
+
 static uint64_t hash_column(rtk_engine *engine, const rtk_table *table, rtk_column *column)
 {
     if (column->hashed_version == column->version) {
         return column->hash;
     }
     size_t size = table->rows * column->row_size;
-    size_t leaves_size = (size + RTK_LEAF_BYTES - 1) / RTK_LEAF_BYTES * sizeof(uint64_t);
-    if (column->all_leaves_stale) {
-        memset(column->leaves, 0, leaves_size);
-        column->all_leaves_stale = false;
+    size_t leaves_size = size_of_leaves(size);
+    if (column->on_host) {
+        if (column->all_leaves_stale) {
+            memset(column->leaves, 0, leaves_size);
+        }
+        engine->cpu->operations->hash(engine->cpu, column->host, size, column->leaves);
     }
-    rtk_device *device = column->on_host ? engine->cpu : engine->device;
-    device->operations->hash(device, column->on_host ? column->host : column->device, size,
-                             column->leaves);
-    device->operations->wait(device);
+    column->all_leaves_stale = false;
     column->hash = rtk_xxh3(engine->def.isa, column->leaves, leaves_size);
     column->hashed_version = column->version;
     return column->hash;
@@ -39,6 +58,14 @@ rtk_status rtk_engine_hash(rtk_engine *engine, uint64_t *out)
                                   "between ticks");
     }
     rtk_mark mark = rtk_profiler_begin(engine, RTK_ROW_HASHING);
+    if (!engine->device->shares_memory) {
+        hash_on_device(engine);
+        rtk_status status = rtk_compute_wait(engine);
+        if (status != RTK_OK) {
+            rtk_profiler_end(engine, mark, 0);
+            return status;
+        }
+    }
     const rtk_world *world = &engine->world;
     // The free list's length is here because its table has no name, like that of bare entities.
     const uint64_t header[] = {RTK_HASH_VERSION, world->tick,       world->seed,

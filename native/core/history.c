@@ -26,13 +26,23 @@ static uint32_t append(rtk_table *history, rtk_entity target, uint64_t tick)
     return row;
 }
 
+uint32_t rtk_history_admit_events(rtk_engine *engine, rtk_type type, uint32_t count)
+{
+    rtk_store *store = &engine->world.stores[type];
+    uint32_t rows = store->history->rows, room = rows < MAX_EVENTS ? MAX_EVENTS - rows : 0;
+    if (count <= room || rows == 0 ||
+        rtk_table_keys(store->history, TICK)[0] == engine->world.tick) {
+        return count;
+    }
+    store->history_overflowed = true;
+    return room;
+}
+
 bool rtk_history_add_event(rtk_engine *engine, rtk_type type, uint64_t tick, rtk_entity target,
                            const uint64_t *words)
 {
-    rtk_store *store = &engine->world.stores[type];
-    rtk_table *history = store->history;
-    if (history->rows >= MAX_EVENTS && rtk_table_keys(history, TICK)[0] != tick) {
-        store->history_overflowed = true;
+    rtk_table *history = engine->world.stores[type].history;
+    if (rtk_history_admit_events(engine, type, 1) == 0) {
         return true;
     }
     if (!rtk_table_reserve(history, (uint64_t)history->rows + 1)) {
@@ -73,6 +83,11 @@ void rtk_history_measure(rtk_engine *engine)
 void rtk_history_rewind(rtk_engine *engine)
 {
     rtk_history_forget_events(engine);
+    rtk_history_rewind_measurements(engine);
+}
+
+void rtk_history_rewind_measurements(rtk_engine *engine)
+{
     for (rtk_type type = 0; type < engine->schema.count; type++) {
         rtk_table *history = engine->world.stores[type].history;
         uint32_t rows = history == NULL ? 0 : history->rows;

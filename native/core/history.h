@@ -15,4 +15,9 @@ void rtk_history_measure(rtk_engine *engine);
 /// Drops what a restore has undone.
 void rtk_history_rewind(rtk_engine *engine);
 
+/// Drops only the measurements of later ticks.
+void rtk_history_rewind_measurements(rtk_engine *engine);
+/// How many of `count` events that are sent now the history keeps.
+uint32_t rtk_history_admit_events(rtk_engine *engine, rtk_type type, uint32_t count);
+
 #endif

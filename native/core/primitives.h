@@ -6,9 +6,8 @@
 
 #define RTK_RUN 256u
 #define RTK_RUN_LANES 16u
-#define RTK_SORT_RUN 512u
-#define RTK_DIGIT_BITS 8u
-#define RTK_DIGITS (1u << RTK_DIGIT_BITS)
+#define RTK_SORT_RUN 32u
+#define RTK_MERGE_SHARE 16u
 
 typedef struct rtk_words {
     RTK_GLOBAL rtk_u32 *from, *to;
@@ -85,41 +84,47 @@ RTK_DEFINE_EXTREME(rtk_max_runs, rtk_max_u32, 0)
 typedef struct rtk_sort_buffers {
     RTK_GLOBAL rtk_u64 *keys, *sorted_keys;
     RTK_GLOBAL rtk_u32 *values, *sorted_values;
-    RTK_GLOBAL rtk_u32 *starts; ///< by digit, then run
 } rtk_sort_buffers;
 
 typedef struct rtk_sort_pass {
-    rtk_u32 count, runs;
-    rtk_u32 shift, digits;
+    rtk_u32 count, width;
 } rtk_sort_pass;
 
-RTK_EACH_ITEM(rtk_sort_count, rtk_sort_buffers, rtk_sort_pass, RTK_SORT_RUN * 4)
+/// Puts pair `i` at its rank within its run of `width`.
+RTK_EACH_ITEM(rtk_sort_runs, rtk_sort_buffers, rtk_sort_pass, RTK_SORT_RUN)
 {
-    rtk_u32 counts[RTK_DIGITS];
-    for (rtk_u32 digit = 0; digit < v->digits; digit++) {
-        counts[digit] = 0;
+    rtk_u32 first = i - i % v->width, rank = first;
+    rtk_u32 end = first + rtk_min_u32(v->count - first, v->width);
+    rtk_u64 key = b->keys[i];
+    for (rtk_u32 k = first; k < end; k++) {
+        rank += (b->keys[k] < key) | ((b->keys[k] == key) & (k < i));
     }
-    rtk_u32 end = i * RTK_SORT_RUN + rtk_run_length(i, RTK_SORT_RUN, v->count);
-    for (rtk_u32 k = i * RTK_SORT_RUN; k < end; k++) {
-        counts[b->keys[k] >> v->shift & (v->digits - 1)]++;
-    }
-    for (rtk_u32 digit = 0; digit < v->digits; digit++) {
-        b->starts[digit * v->runs + i] = counts[digit];
-    }
+    b->sorted_keys[rank] = key;
+    b->sorted_values[rank] = b->values[i];
 }
 
-RTK_EACH_ITEM(rtk_sort_move, rtk_sort_buffers, rtk_sort_pass, RTK_SORT_RUN * 8)
+/// Makes one share of the merger of two sorted runs of `width`, after bisecting for where it
+/// starts.
+RTK_EACH_ITEM(rtk_merge_runs, rtk_sort_buffers, rtk_sort_pass, RTK_MERGE_SHARE * 16)
 {
-    rtk_u32 next[RTK_DIGITS];
-    for (rtk_u32 digit = 0; digit < v->digits; digit++) {
-        next[digit] = b->starts[digit * v->runs + i];
+    rtk_u32 at = i * RTK_MERGE_SHARE, first = at / v->width / 2 * 2 * v->width;
+    rtk_u32 middle = first + rtk_min_u32(v->count - first, v->width);
+    rtk_u32 end = middle + rtk_min_u32(v->count - middle, v->width);
+    rtk_u32 left = at - rtk_min_u32(at - first, end - middle), most = rtk_min_u32(at, middle);
+    while (left < most) {
+        rtk_u32 guess = left + (most - left) / 2;
+        rtk_bool taken = b->keys[guess] <= b->keys[middle + (at - guess) - 1];
+        left = taken ? guess + 1 : left;
+        most = taken ? most : guess;
     }
-    rtk_u32 end = i * RTK_SORT_RUN + rtk_run_length(i, RTK_SORT_RUN, v->count);
-    for (rtk_u32 k = i * RTK_SORT_RUN; k < end; k++) {
-        rtk_u64 key = b->keys[k];
-        rtk_u32 at = next[key >> v->shift & (v->digits - 1)]++;
-        b->sorted_keys[at] = key;
-        b->sorted_values[at] = b->values[k];
+    rtk_u32 right = middle + (at - left);
+    for (rtk_u32 stop = at + rtk_min_u32(end - at, RTK_MERGE_SHARE); at < stop; at++) {
+        rtk_bool from_left = right == end || (left < middle && b->keys[left] <= b->keys[right]);
+        rtk_u32 from = from_left ? left : right;
+        left += from_left;
+        right += !from_left;
+        b->sorted_keys[at] = b->keys[from];
+        b->sorted_values[at] = b->values[from];
     }
 }
 

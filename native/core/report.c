@@ -2,7 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "core/engine.h"
+#include "core/compute.h"
 
 #define DIGITS(number) #number
 #define DOTTED(a, b, c) DIGITS(a) "." DIGITS(b) "." DIGITS(c)
@@ -87,6 +87,9 @@ rtk_status rtk_admit(rtk_engine *engine, rtk_intent intent, const char *action)
     }
     if (engine->shut_down) {
         return rtk_refuse(engine, "cannot %s: the engine is shut down; create a new one", action);
+    }
+    if (intent != RTK_RECOVERS && engine->device != NULL && engine->device->lost) {
+        return rtk_device_check(engine);
     }
     if (intent == RTK_READS) {
         return RTK_OK;

@@ -54,13 +54,6 @@ static uint32_t select_nearest(const rtk_space *space, rtk_cursor *cursor, uint3
     return seen;
 }
 
-// Packed reals that are not negative order as their bits do.
-static uint32_t widened(rtk_scalar scalar, uint32_t radius, uint32_t most)
-{
-    uint64_t doubled = scalar == RTK_FX ? 2 * (uint64_t)radius : (uint64_t)radius + (1u << 23);
-    return doubled < most ? (uint32_t)doubled : most;
-}
-
 static void nearest(const rtk_space *space, rtk_cursor *cursor, uint32_t most)
 {
     uint64_t *state = cursor->state;
@@ -78,7 +71,8 @@ static void nearest(const rtk_space *space, rtk_cursor *cursor, uint32_t most)
             break;
         }
         // With all but the caller found, an infinite radius would take a hundred more steps.
-        radius = seen + 1 >= space->placed ? most : widened(space->def.scalar, radius, most);
+        radius = seen + 1 >= space->placed ? most
+                                           : rtk_widened(space->def.scalar == RTK_FX, radius, most);
     }
     cursor->finished = cursor->count < wanted || wanted == left;
     if (!cursor->finished) {

@@ -8,6 +8,8 @@
 
 #define PAGE_SIZE 4096
 #define JUNK 0xFF
+// A host that reads or writes a device's column piece by piece gets all of it after this many.
+#define MOST_REMOTE_EDITS 32
 
 // Heads a block that holds one field's lanes and then their leaves.
 struct rtk_memory {
@@ -142,14 +144,15 @@ static bool grow_field(rtk_table *table, rtk_column *lanes, uint32_t capacity)
     char *data = (char *)memory + RTK_ALIGNMENT;
     for (uint32_t i = 0; i < lanes->width; i++) {
         rtk_column *column = &lanes[i];
-        if (table->rows > 0) {
-            memcpy(data + i * lane_stride, rtk_column_read(table, column),
-                   table->rows * column->row_size);
+        size_t used = table->rows * column->row_size;
+        if (used > 0 && column->on_host) {
+            memcpy(data + i * lane_stride, column->host, used);
+        }
+        if (used > 0 && column->on_device) {
+            table->device->operations->copy(table->device, on_device[i], column->device, used);
         }
         free_on_device(table, column->device);
         column->device = on_device[i];
-        column->on_host = true;
-        column->on_device = false;
         column->host = data + i * lane_stride;
         column->memory = memory;
         column->lane_stride = lane_stride;
@@ -180,14 +183,82 @@ bool rtk_table_reserve(rtk_table *table, uint64_t rows)
     return true;
 }
 
-void rtk_column_download(const rtk_table *table, rtk_column *column)
+static void fetch_rows(const rtk_table *table, rtk_column *column, uint32_t row, uint32_t count)
 {
     rtk_device *device = table->device;
-    size_t size = table->rows * column->row_size;
-    device->operations->download(device, column->host, column->device, size);
-    device->operations->wait(device);
+    size_t begin = row * column->row_size, size = count * column->row_size;
+    device->operations->download(device, column->host + begin, (char *)column->device + begin,
+                                 size);
     device->downloaded_bytes += size;
+}
+
+static void send_rows(const rtk_table *table, rtk_column *column, uint32_t row, uint32_t count)
+{
+    rtk_device *device = table->device;
+    size_t begin = row * column->row_size, size = count * column->row_size;
+    device->operations->upload(device, (char *)column->device + begin, column->host + begin, size);
+    device->uploaded_bytes += size;
+}
+
+void rtk_column_download(const rtk_table *table, rtk_column *column)
+{
+    fetch_rows(table, column, 0, table->rows);
+    table->device->operations->wait(table->device);
     column->on_host = true;
+}
+
+void rtk_table_download(rtk_table *table)
+{
+    for (uint32_t i = 0; i < table->column_count; i++) {
+        if (!table->columns[i].on_host) {
+            fetch_rows(table, &table->columns[i], 0, table->rows);
+            table->columns[i].on_host = true;
+        }
+    }
+    table->device->operations->wait(table->device);
+}
+
+// Whether to reach some rows on the device, and leave the rest of the column there.
+static bool stays_remote(const rtk_table *table, rtk_column *column, uint32_t count)
+{
+    return !column->on_host && count < table->rows / 4 &&
+           column->remote_edits++ < MOST_REMOTE_EDITS;
+}
+
+static void changed_remotely(rtk_column *column)
+{
+    column->all_leaves_stale = true;
+    column->version++;
+}
+
+const void *rtk_column_read_rows(const rtk_table *table, rtk_column *column, uint32_t row,
+                                 uint32_t count)
+{
+    if (stays_remote(table, column, count)) {
+        fetch_rows(table, column, row, count);
+        table->device->operations->wait(table->device);
+    } else {
+        rtk_column_read(table, column);
+    }
+    return column->host + row * column->row_size;
+}
+
+// Where the host may replace whole rows. It calls finish_rows() once it has.
+static void *replace_rows(const rtk_table *table, rtk_column *column, uint32_t row, uint32_t count)
+{
+    if (stays_remote(table, column, count)) {
+        return column->host + row * column->row_size;
+    }
+    column->on_host |= count == table->rows;
+    return rtk_column_write(table, column, row, count);
+}
+
+static void finish_rows(const rtk_table *table, rtk_column *column, uint32_t row, uint32_t count)
+{
+    if (!column->on_host) {
+        send_rows(table, column, row, count);
+        changed_remotely(column);
+    }
 }
 
 void *rtk_column_write(const rtk_table *table, rtk_column *column, uint32_t row, uint32_t count)
@@ -201,7 +272,11 @@ void *rtk_column_write(const rtk_table *table, rtk_column *column, uint32_t row,
     for (size_t leaf = begin / RTK_LEAF_BYTES; leaf <= last_leaf; leaf++) {
         column->leaves[leaf] = 0;
     }
-    column->on_device = false;
+    if (column->on_device) {
+        bool is_first = column->stale_begin == column->stale_end;
+        column->stale_begin = is_first ? row : rtk_min_u32(column->stale_begin, row);
+        column->stale_end = rtk_max_u32(is_first ? 0 : column->stale_end, row + count);
+    }
     column->version++;
     return host + begin;
 }
@@ -215,11 +290,16 @@ void *rtk_column_place(const rtk_table *table, rtk_column *column, const rtk_dev
     }
     if (on_host) {
         rtk_column_read(table, column);
-    } else if (!column->on_device) {
-        size_t size = table->rows * column->row_size;
-        device->operations->upload(table->device, column->device, column->host, size);
-        table->device->uploaded_bytes += size;
+    } else {
+        uint32_t begin = column->on_device ? column->stale_begin : 0;
+        uint32_t end =
+            column->on_device ? rtk_min_u32(column->stale_end, table->rows) : table->rows;
+        if (begin < end) {
+            send_rows(table, column, begin, end - begin);
+        }
         column->on_device = true;
+        column->stale_begin = column->stale_end = 0;
+        column->remote_edits = writes ? 0 : column->remote_edits;
     }
     if (writes) {
         column->on_host = on_host;
@@ -228,6 +308,30 @@ void *rtk_column_place(const rtk_table *table, rtk_column *column, const rtk_dev
         column->version++;
     }
     return on_host ? column->host : column->device;
+}
+
+static void leave_to_device(rtk_column *column)
+{
+    column->on_host = false;
+    column->on_device = true;
+    column->stale_begin = column->stale_end = column->remote_edits = 0;
+    changed_remotely(column);
+}
+
+void rtk_column_claim(const rtk_table *table, rtk_column *column)
+{
+    rtk_column_place(table, column, table->device, false);
+    leave_to_device(column);
+}
+
+void rtk_table_hand_over(rtk_table *table)
+{
+    for (uint32_t i = 1; i < table->column_count; i++) {
+        leave_to_device(&table->columns[i]);
+        table->columns[i].on_host = table->rows == 0;
+    }
+    table->columns[0].on_device = true;
+    table->columns[0].stale_begin = table->columns[0].stale_end = 0;
 }
 
 void *rtk_column_shadow(const rtk_table *table, rtk_column *column)
@@ -249,10 +353,21 @@ void *rtk_column_shadow(const rtk_table *table, rtk_column *column)
     return column->shadow;
 }
 
+static uint32_t columns_to_change(const rtk_table *table)
+{
+    return table->device->keys_only ? 1 : table->column_count;
+}
+
+// For rows that come or go, whose values do not matter.
 static void write_all(rtk_table *table, uint32_t row, uint32_t count)
 {
-    for (uint32_t i = 0; i < table->column_count; i++) {
-        rtk_column_write(table, &table->columns[i], row, count);
+    for (uint32_t i = 0, end = columns_to_change(table); i < end; i++) {
+        rtk_column *column = &table->columns[i];
+        if (column->on_host) {
+            rtk_column_write(table, column, row, count);
+        } else if (count > 0) {
+            changed_remotely(column);
+        }
     }
 }
 
@@ -265,17 +380,38 @@ uint32_t rtk_table_append(rtk_table *table, uint32_t count)
 
 void rtk_table_truncate(rtk_table *table, uint32_t rows)
 {
-    for (uint32_t i = 0; i < table->column_count && rows == 0; i++) {
+    for (uint32_t i = 0; rows == 0 && i < columns_to_change(table); i++) {
         table->columns[i].on_host = true; // nothing is left to download
     }
     write_all(table, rows, table->rows - rows);
     table->rows = rows;
 }
 
+// Returns false if the host had better do it.
+static bool move_remotely(rtk_table *table, rtk_column *column, uint32_t to, uint32_t from,
+                          uint32_t count)
+{
+    if (count == 1 && !stays_remote(table, column, 1)) {
+        return false;
+    }
+    bool overlaps = (to < from ? from - to : to - from) < count;
+    char *source = overlaps && to != from ? rtk_column_shadow(table, column) : column->device;
+    if (source != NULL && to != from) {
+        table->device->operations->copy(table->device,
+                                        (char *)column->device + to * column->row_size,
+                                        source + from * column->row_size, count * column->row_size);
+        changed_remotely(column);
+    }
+    return source != NULL;
+}
+
 static void move_rows(rtk_table *table, uint32_t to, uint32_t from, uint32_t count)
 {
-    for (uint32_t i = 0; i < table->column_count && count > 0; i++) {
+    for (uint32_t i = 0, end = columns_to_change(table); i < end && count > 0; i++) {
         rtk_column *column = &table->columns[i];
+        if (!column->on_host && move_remotely(table, column, to, from, count)) {
+            continue;
+        }
         void *target = rtk_column_write(table, column, to, count);
         memmove(target, column->host + from * column->row_size, count * column->row_size);
     }
@@ -301,17 +437,32 @@ void rtk_table_remove(rtk_table *table, uint32_t row)
     rtk_table_truncate(table, table->rows - 1);
 }
 
+static void copy_value(rtk_table *to, rtk_column *target, uint32_t to_row, rtk_table *from,
+                       rtk_column *source, uint32_t from_row)
+{
+    const size_t size = source->row_size;
+    // A resource that is measured every tick must not make the host wait for it.
+    if (!source->on_host && to->device == from->device &&
+        (from->rows == 1 || stays_remote(from, source, 1))) {
+        rtk_column_claim(to, target);
+        to->device->operations->copy(to->device, (char *)target->device + to_row * size,
+                                     (char *)source->device + from_row * size, size);
+        return;
+    }
+    const char *values = rtk_column_read(from, source);
+    memcpy(replace_rows(to, target, to_row, 1), values + from_row * size, size);
+    finish_rows(to, target, to_row, 1);
+}
+
 void rtk_table_copy_row(rtk_table *to, uint32_t to_row, rtk_table *from, uint32_t from_row)
 {
-    for (rtk_type type = 0; type < to->schema->count; type++) {
+    for (rtk_type type = 0; type < to->schema->count && !to->device->keys_only; type++) {
         if (!rtk_set_has(&to->types, type) || !rtk_set_has(&from->types, type)) {
             continue;
         }
         for (uint32_t i = 0; i < to->schema->types[type].column_count; i++) {
-            rtk_column *source = rtk_table_column(from, type, i);
-            const char *values = rtk_column_read(from, source);
-            memcpy(rtk_column_write(to, rtk_table_column(to, type, i), to_row, 1),
-                   values + from_row * source->row_size, source->row_size);
+            copy_value(to, rtk_table_column(to, type, i), to_row, from,
+                       rtk_table_column(from, type, i), from_row);
         }
     }
 }
@@ -347,7 +498,7 @@ void rtk_table_put(rtk_table *table, rtk_type type, uint32_t field, uint32_t row
     rtk_column *lanes = rtk_table_field(table, type, field);
     size_t size = rtk_scalar_size(lanes->scalar);
     for (uint32_t lane = 0; lane < lanes->width && count > 0; lane++) {
-        char *to = rtk_column_write(table, &lanes[lane], row, count);
+        char *to = replace_rows(table, &lanes[lane], row, count);
         const char *from = (const char *)data + lane * size;
         if (lanes->length == 1) {
             rtk_copy_strided(to, size, from, stride, size, count);
@@ -358,6 +509,7 @@ void rtk_table_put(rtk_table *table, rtk_type type, uint32_t field, uint32_t row
             }
         }
         normalise(lanes->scalar, to, (size_t)count * lanes->length);
+        finish_rows(table, &lanes[lane], row, count);
     }
 }
 
@@ -372,11 +524,13 @@ void rtk_table_put_initial(rtk_table *table, rtk_type type, uint32_t row, uint32
 const uint64_t *rtk_table_put_packed(rtk_table *table, rtk_type type, uint32_t row,
                                      const uint64_t *words)
 {
-    for (uint32_t i = 0; i < table->schema->types[type].column_count; i++) {
+    uint32_t count = table->device->keys_only ? 0 : table->schema->types[type].column_count;
+    for (uint32_t i = 0; i < count; i++) {
         rtk_column *column = rtk_table_column(table, type, i);
         size_t size = rtk_scalar_size(column->scalar);
-        rtk_copy_strided(rtk_column_write(table, column, row, 1), size, words, sizeof *words, size,
+        rtk_copy_strided(replace_rows(table, column, row, 1), size, words, sizeof *words, size,
                          column->length);
+        finish_rows(table, column, row, 1);
         words += column->length;
     }
     return words;
@@ -386,11 +540,10 @@ void rtk_table_get_packed(const rtk_table *table, rtk_type type, uint32_t row, u
 {
     for (uint32_t i = 0; i < table->schema->types[type].column_count; i++) {
         rtk_column *column = rtk_table_column(table, type, i);
-        const char *values = rtk_column_read(table, column);
+        const char *values = rtk_column_read_rows(table, column, row, 1);
         size_t size = rtk_scalar_size(column->scalar);
         memset(words, 0, column->length * sizeof *words);
-        rtk_copy_strided(words, sizeof *words, values + row * column->row_size, size, size,
-                         column->length);
+        rtk_copy_strided(words, sizeof *words, values, size, size, column->length);
         words += column->length;
     }
 }
@@ -430,4 +583,31 @@ void rtk_table_drop_caches(rtk_table *table)
         column->all_leaves_stale = true;
         column->version++;
     }
+}
+
+void rtk_table_leave_device(rtk_table *table, rtk_device *cpu)
+{
+    for (rtk_column *column = table->columns; column < table->columns + table->column_count;
+         column++) {
+        free_on_device(table, column->device);
+        free_on_device(table, column->shadow);
+        column->device = column->shadow = NULL;
+        column->shadow_size = 0;
+        column->on_device = false;
+    }
+    table->device = cpu;
+}
+
+bool rtk_table_enter_device(rtk_table *table, rtk_device *device)
+{
+    table->device = device;
+    for (uint32_t i = 0; i < table->column_count && table->capacity > 0; i++) {
+        rtk_column *column = &table->columns[i];
+        column->device =
+            device->operations->allocate(device, rtk_padded(table->capacity * column->row_size));
+        if (column->device == NULL) {
+            return false;
+        }
+    }
+    return true;
 }

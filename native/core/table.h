@@ -38,7 +38,10 @@ typedef struct rtk_column {
 
     void *device; ///< null where the device shares the host's memory
     bool on_host, on_device;
-    void *shadow; ///< a copy from before the running system, in its device's memory
+    /// While it is on both sides, the rows that the host has changed since they were uploaded.
+    uint32_t stale_begin, stale_end;
+    uint32_t remote_edits; ///< small reads and writes since a kernel wrote it
+    void *shadow;          ///< a copy from before the running system, in its device's memory
     size_t shadow_size;
 
     uint64_t version; ///< rises with every change
@@ -118,12 +121,19 @@ static inline void *rtk_column_read(const rtk_table *table, rtk_column *column)
     return column->host;
 }
 
+/// Likewise, but only `count` rows from `row` need be, and it returns where they are.
+const void *rtk_column_read_rows(const rtk_table *table, rtk_column *column, uint32_t row,
+                                 uint32_t count);
+
 /// Where the host may change `count` rows from `row`.
 void *rtk_column_write(const rtk_table *table, rtk_column *column, uint32_t row, uint32_t count);
 
 /// The copy that `device` works on, brought up to date, and if `writes` the only one from now on.
 void *rtk_column_place(const rtk_table *table, rtk_column *column, const rtk_device *device,
                        bool writes);
+/// As rtk_column_place() for a write on the table's device, which may be about to add the first
+/// rows.
+void rtk_column_claim(const rtk_table *table, rtk_column *column);
 /// Makes the shadow, for a system on the table's device. Returns null when memory runs out.
 void *rtk_column_shadow(const rtk_table *table, rtk_column *column);
 
@@ -145,6 +155,15 @@ void rtk_table_refresh_views(rtk_table *table);
 bool rtk_table_holds(const rtk_table *table, const void *pointer);
 /// Forgets hashes, shadows and the device's copies, and fills the padding with junk.
 void rtk_table_drop_caches(rtk_table *table);
+
+/// Brings the host's copy of every column up to date.
+void rtk_table_download(rtk_table *table);
+/// Says that the device now holds the table as it is, and the host only its first column.
+void rtk_table_hand_over(rtk_table *table);
+/// Frees what the table has on its device, of which the host must need nothing, and takes `cpu`.
+void rtk_table_leave_device(rtk_table *table, rtk_device *cpu);
+/// Makes room on a device. Whether or not that succeeds, the table is then that device's.
+bool rtk_table_enter_device(rtk_table *table, rtk_device *device);
 
 /// The size of a column of `size` bytes, padded as ops/launch.h promises.
 static inline size_t rtk_padded(size_t size)

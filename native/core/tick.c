@@ -4,6 +4,7 @@
 #include "core/dispatch.h"
 #include "core/entities.h"
 #include "core/events.h"
+#include "core/gpu.h"
 #include "core/history.h"
 #include "core/kernels.h"
 #include "core/platform.h"
@@ -22,7 +23,7 @@ void rtk_engine_interrupt(rtk_engine *engine)
     }
 }
 
-static rtk_status run_schedule(rtk_engine *engine)
+static rtk_status run_schedule(rtk_engine *engine, bool presents)
 {
     engine->churn = 0;
     engine->fill_warnings = 0;
@@ -40,6 +41,10 @@ static rtk_status run_schedule(rtk_engine *engine)
                 rtk_probe_system(engine);
             }
         }
+    }
+    if (engine->device->has_driver && status == RTK_OK) {
+        status = rtk_gpu_end_tick(engine, presents || engine->observer_count > 0 ||
+                                              engine->tape.operations != NULL);
     }
     engine->phase = RTK_PHASE_IDLE;
     if (status != RTK_OK && engine->tape.operations != NULL) {
@@ -97,7 +102,7 @@ static rtk_status advance(rtk_engine *engine, const rtk_step_def *def, bool pres
     for (uint32_t i = 0; i < def->input_count; i++) {
         RTK_TRY(rtk_world_submit(engine, &def->inputs[i]));
     }
-    RTK_TRY(run_schedule(engine));
+    RTK_TRY(run_schedule(engine, presents));
     rtk_inputs_expire(engine);
     engine->world.tick++;
     engine->run.info.ticks += engine->run.active;
@@ -120,6 +125,9 @@ static rtk_status advance(rtk_engine *engine, const rtk_step_def *def, bool pres
 static rtk_status prepare_tick(rtk_engine *engine)
 {
     RTK_TRY(admit_tick(engine));
+    if (engine->device->has_driver) {
+        RTK_TRY(rtk_gpu_prepare(engine));
+    }
     return rtk_history_reserve_measurements(engine) ? RTK_OK
                                                     : rtk_no_memory(engine, "the measurements");
 }
@@ -151,6 +159,21 @@ static bool must_end(rtk_engine *engine)
     return run->info.finished;
 }
 
+// Ending a step means waiting for the device, so a time limit ends it only where a wait was due.
+static bool may_pause(const rtk_engine *engine)
+{
+    return !engine->device->has_driver || rtk_gpu_of(engine)->waited || !rtk_gpu_of(engine)->busy;
+}
+
+// A fault that is only now found takes back the ticks that were queued behind it.
+static rtk_status settle(rtk_engine *engine, rtk_status status, uint64_t first_tick, uint64_t *ran)
+{
+    rtk_status settled = rtk_gpu_settle(engine);
+    *ran = engine->world.tick - first_tick;
+    return settled != RTK_OK && (status == RTK_OK || settled == RTK_ERR_SYSTEM_FAILED) ? settled
+                                                                                       : status;
+}
+
 rtk_status rtk_run_ticks(rtk_engine *engine, const rtk_step_def *def, bool presents, uint64_t *ran)
 {
     *ran = 0;
@@ -158,13 +181,17 @@ rtk_status rtk_run_ticks(rtk_engine *engine, const rtk_step_def *def, bool prese
         rtk_history_forget_events(engine);
     }
     uint64_t start = def->time_limit_ns != 0 && def->ticks > 1 ? rtk_now_ns() : 0;
-    uint64_t floats = rtk_floats_pin();
+    uint64_t floats = rtk_floats_pin(), first_tick = engine->world.tick;
     rtk_status status = RTK_OK;
     while (status == RTK_OK && !must_end(engine) && *ran < def->ticks) {
-        if (*ran > 0 && def->time_limit_ns != 0 && rtk_now_ns() - start >= def->time_limit_ns) {
+        if (*ran > 0 && def->time_limit_ns != 0 && rtk_now_ns() - start >= def->time_limit_ns &&
+            may_pause(engine)) {
             break;
         }
         status = run_tick(engine, def, presents, rtk_profiler_begin_tick(engine, !presents), ran);
+    }
+    if (engine->device->has_driver) {
+        status = settle(engine, status, first_tick, ran);
     }
     rtk_floats_restore(floats);
     if (*ran > 1 && engine->tape.operations != NULL) {

@@ -51,9 +51,8 @@ rtk_status rtk_world_read(rtk_engine *engine, rtk_type type, uint32_t field,
         rtk_column *lanes = rtk_table_field(table, type, field);
         char *to = (char *)out + i * rtk_field_size(info);
         for (uint32_t lane = 0; lane < info->width; lane++) {
-            const char *from = rtk_column_read(table, &lanes[lane]);
-            rtk_copy_strided(to + lane * size, info->width * size, from + row * lanes->row_size,
-                             size, size, info->length);
+            const char *from = rtk_column_read_rows(table, &lanes[lane], row, 1);
+            rtk_copy_strided(to + lane * size, info->width * size, from, size, size, info->length);
         }
     }
     return RTK_OK;

@@ -7,13 +7,7 @@
 #include <string.h>
 
 #include "core/isa.h"
-
-enum {
-    RTK_XXH3_SECRET_SIZE = 192,
-    RTK_XXH3_LANES = 8
-};
-
-#define RTK_XXH3_PRIME32_1 0x9E3779B1u
+#include "core/xxh3_parts.h"
 
 typedef struct rtk_xxh3_path {
     /// Folds `size` bytes, at least 64, into the lanes.
@@ -22,15 +16,5 @@ typedef struct rtk_xxh3_path {
 } rtk_xxh3_path;
 
 RTK_ISA_DECLARE(rtk_xxh3_path, rtk_xxh3_path);
-
-static inline uint64_t rtk_xxh3_read64(const uint8_t *bytes)
-{
-    uint64_t word;
-    memcpy(&word, bytes, sizeof word);
-#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
-    word = __builtin_bswap64(word);
-#endif
-    return word;
-}
 
 #endif

@@ -16,18 +16,23 @@ RTK_INLINE rtk_f32 rtk_exponential(rtk_f32 high, rtk_f32 low)
     // Beyond these the result is 0 or infinity anyway.
     rtk_f32 x = rtk_pick(high < -105.0f, -105.0f, rtk_pick(high > 89.0f, 89.0f, high));
     // At 1.5 * 2^23 the spacing is 1, so the sum's low bits count the doublings.
-    rtk_f32 shifted = x * 0x1.715476p0f + 0x1.8p23f;
+    rtk_f32 shifted = rtk_mul_add(x, 0x1.715476p0f, 0x1.8p23f);
     rtk_f32 doublings = shifted - 0x1.8p23f;
-    rtk_pair rest = rtk_pair_sum(x - doublings * RTK_LN2_HIGH, low - doublings * RTK_LN2_LOW);
+    rtk_pair rest =
+        rtk_pair_sum(x - doublings * RTK_LN2_HIGH, low - rtk_mul_f32(doublings, RTK_LN2_LOW));
     rtk_f32 r = rest.high;
     // (e^r - 1 - r) / r^2, for |r| up to 0.347.
-    rtk_f32 series = (0x1.a125f4p-13f * r + 0x1.6d43d4p-10f) * r + 0x1.1110ep-7f;
-    series = ((series * r + 0x1.5554e8p-5f) * r + 0x1.555556p-3f) * r + 0.5f;
+    rtk_f32 series =
+        rtk_mul_add(rtk_mul_add(0x1.a125f4p-13f, r, 0x1.6d43d4p-10f), r, 0x1.1110ep-7f);
+    series = rtk_mul_add(rtk_mul_add(series, r, 0x1.5554e8p-5f), r, 0x1.555556p-3f);
+    series = rtk_mul_add(series, r, 0.5f);
     rtk_pair line = rtk_pair_sum(1.0f, r);
-    rtk_f32 value = line.high + (r * r * series + (line.low + rest.low * line.high));
+    rtk_f32 value =
+        line.high + rtk_mul_add(r * r, series, rtk_mul_add(rest.low, line.high, line.low));
     // Two factors reach the exponents that one cannot.
     rtk_u32 biased = rtk_bits_f32(shifted) - rtk_bits_f32(0x1.8p23f) + 254;
-    return value * rtk_unpack_f32(biased / 2 << 23) * rtk_unpack_f32((biased - biased / 2) << 23);
+    return rtk_mul_f32(value * rtk_unpack_f32(biased / 2 << 23),
+                       rtk_unpack_f32((biased - biased / 2) << 23));
 }
 
 RTK_INLINE rtk_f32 rtk_exp_f32(rtk_f32 a)
@@ -55,18 +60,19 @@ RTK_INLINE rtk_binade rtk_binade_of(rtk_f32 a)
 /// With s = f / (2 + f) and z = s^2, log(1 + f) = 2 s + s^3 (2/3 + this), for z in [0, 0.02945].
 RTK_INLINE rtk_f32 rtk_log_series(rtk_f32 z)
 {
-    return ((0x1.d808a2p-3f * z + 0x1.247a2cp-2f) * z + 0x1.9999a4p-2f) * z;
+    return rtk_mul_f32(
+        rtk_mul_add(rtk_mul_add(0x1.d808a2p-3f, z, 0x1.247a2cp-2f), z, 0x1.9999a4p-2f), z);
 }
 
 /// log(a) for a positive, finite `a`.
 RTK_INLINE rtk_f32 rtk_logarithm(rtk_f32 a)
 {
     rtk_binade binade = rtk_binade_of(a);
-    rtk_f32 f = binade.fraction, s = f / (2.0f + f), z = s * s;
+    rtk_f32 f = binade.fraction, s = rtk_div_f32(f, 2.0f + f), z = s * s;
     // 2 s = f - s f, which leaves the division's error in a small term.
-    rtk_f32 tail = s * (f - z * (0x1.555556p-1f + rtk_log_series(z)));
+    rtk_f32 tail = rtk_mul_f32(s, f - rtk_mul_f32(z, 0x1.555556p-1f + rtk_log_series(z)));
     rtk_pair sum = rtk_pair_sum(binade.exponent * RTK_LN2_HIGH, f);
-    return sum.high + ((sum.low + binade.exponent * RTK_LN2_LOW) - tail);
+    return sum.high + (rtk_mul_add(binade.exponent, RTK_LN2_LOW, sum.low) - tail);
 }
 
 RTK_INLINE rtk_f32 rtk_log_f32(rtk_f32 a)
@@ -89,7 +95,7 @@ RTK_INLINE rtk_pair rtk_long_logarithm(rtk_f32 a)
     rtk_pair head = rtk_pair_sum(binade.exponent * RTK_LN2_HIGH, 2.0f * s.high);
     rtk_pair sum = rtk_pair_sum(head.high, tail.high);
     rtk_f32 small = (head.low + sum.low) + (2.0f * s.low + tail.low);
-    return rtk_pair_sum(sum.high, small + binade.exponent * RTK_LN2_LOW);
+    return rtk_pair_sum(sum.high, rtk_mul_add(binade.exponent, RTK_LN2_LOW, small));
 }
 
 RTK_INLINE rtk_f32 rtk_pow_f32(rtk_f32 x, rtk_f32 y)

@@ -4,20 +4,40 @@
 
 #include "bits.h"
 #include "compare.h"
+#include "fallback.h"
 
-#define RTK_DEFINE_FLOAT(t, sign, root)                                                            \
+#define RTK_DIVIDE(a, b) ((a) / (b))
+#ifdef RTK_SOFT_DIVIDE
+#define RTK_DIVIDE_F32 rtk_soft_divide
+#elif !defined(RTK_DIVIDE_F32)
+#define RTK_DIVIDE_F32 RTK_DIVIDE
+#endif
+#ifdef RTK_SOFT_ROOT
+#define RTK_ROOT_F32 rtk_soft_root
+#elif !defined(RTK_ROOT_F32)
+#define RTK_ROOT_F32 RTK_SQRT_F32
+#endif
+
+#define RTK_DEFINE_FLOAT(t, sign, divide, root)                                                    \
     RTK_DEFINE2(add_##t, rtk_##t, rtk_##t, a + b)                                                  \
     RTK_DEFINE2(sub_##t, rtk_##t, rtk_##t, a - b)                                                  \
-    RTK_DEFINE2(mul_##t, rtk_##t, rtk_##t, (a * b))                                                \
-    RTK_DEFINE2(div_##t, rtk_##t, rtk_##t, a / b)                                                  \
+    RTK_DEFINE2(mul_##t, rtk_##t, rtk_##t, RTK_ROUNDED(t, a *b))                                   \
+    RTK_DEFINE2(div_##t, rtk_##t, rtk_##t, divide(a, b))                                           \
     RTK_DEFINE1(neg_##t, rtk_##t, rtk_##t, -a)                                                     \
     RTK_DEFINE1(abs_##t, rtk_##t, rtk_##t, rtk_unpack_##t(rtk_bits_##t(a) & ~(sign)))              \
     RTK_DEFINE1(sqrt_##t, rtk_##t, rtk_##t, root(a))
 
-RTK_DEFINE_FLOAT(f32, RTK_F32_SIGN, RTK_SQRT_F32)
+RTK_DEFINE_FLOAT(f32, RTK_F32_SIGN, RTK_DIVIDE_F32, RTK_ROOT_F32)
 #if RTK_HAS_F64
-RTK_DEFINE_FLOAT(f64, RTK_F64_SIGN, RTK_SQRT_F64)
+RTK_DEFINE_FLOAT(f64, RTK_F64_SIGN, RTK_DIVIDE, RTK_SQRT_F64)
 #endif
+
+/// `a * b + c`, rounded twice. Any product that is not exact reaches a sum through this or
+/// rtk_mul_f32, and any quotient is rtk_div_f32's, so that a device's fallbacks cover them.
+RTK_INLINE rtk_f32 rtk_mul_add(rtk_f32 a, rtk_f32 b, rtk_f32 c)
+{
+    return rtk_mul_f32(a, b) + c;
+}
 
 RTK_INLINE rtk_f32 rtk_round_f32(rtk_f32 a)
 {
@@ -100,10 +120,10 @@ RTK_INLINE rtk_f32 rtk_mod_f32(rtk_f32 a, rtk_f32 b)
 RTK_INLINE rtk_f32 rtk_floordiv_f32(rtk_f32 a, rtk_f32 b)
 {
     if (b == 0.0f) {
-        return a / b;
+        return rtk_div_f32(a, b);
     }
     rtk_f32 rest = rtk_remainder(a, b);
-    rtk_f32 quotient = rtk_flip_sign(rtk_abs_f32(a) - rest, rtk_bits_f32(a)) / b;
+    rtk_f32 quotient = rtk_div_f32(rtk_flip_sign(rtk_abs_f32(a) - rest, rtk_bits_f32(a)), b);
     quotient -= rtk_remainder_crosses(rest, a, b) ? 1.0f : 0.0f;
     // The quotient is whole but for rounding errors.
     rtk_f32 whole = rtk_floor_f32(quotient);
@@ -113,7 +133,7 @@ RTK_INLINE rtk_f32 rtk_floordiv_f32(rtk_f32 a, rtk_f32 b)
 RTK_INLINE rtk_f32 rtk_offset_f32(rtk_f32 a, rtk_f32 b, rtk_f32 size)
 {
     rtk_f32 direct = b - a;
-    rtk_f32 around = size * rtk_round_f32(direct / size);
+    rtk_f32 around = rtk_mul_f32(size, rtk_round_f32(rtk_div_f32(direct, size)));
     rtk_bool wraps = (size != 0.0f) & (2.0f * rtk_abs_f32(direct) > rtk_abs_f32(size));
     return direct - (wraps ? around : 0.0f);
 }

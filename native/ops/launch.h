@@ -6,16 +6,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define RTK_NONE 0xFFFFFFFFu
-#define RTK_BLOCK_ROWS 256u
-#define RTK_ITERATION_LIMIT (1u << 24)
-#define RTK_CURSOR_ROWS 64u
+#include "rows.h"
 
-/// Where a slot's entity is. A free slot has the table RTK_NONE.
-typedef struct rtk_location {
-    uint32_t table;
-    uint32_t row;
-} rtk_location;
+#define RTK_BLOCK_ROWS 256u
+#define RTK_CURSOR_ROWS 64u
 
 typedef enum rtk_each {
     RTK_EACH_ALL,
@@ -63,16 +57,6 @@ typedef struct rtk_launch {
     uint64_t tick;
     uint64_t random_key;
 } rtk_launch;
-
-typedef enum rtk_fault_kind {
-    RTK_FAULT_NONE,
-    RTK_FAULT_CHECK,
-    RTK_FAULT_INDEX,   ///< value: the index, packed
-    RTK_FAULT_MISSING, ///< value: the entity
-    RTK_FAULT_SITE,    ///< value: the axis in the high half, the coordinate in the low half
-    RTK_FAULT_ITERATIONS,
-    RTK_FAULT_MEMORY
-} rtk_fault_kind;
 
 typedef struct rtk_fault {
     uint32_t kind;
@@ -134,31 +118,10 @@ static inline int rtk_find(const rtk_launch *launch, const rtk_binding *lookup, 
            launch->table_entities[location->table][location->row] == entity;
 }
 
-/// A coordinate brought inside its axis as `edges` (0 error, 1 wrap, 2 clamp) says, or -1.
-static inline int32_t rtk_site_axis(int32_t at, int32_t size, uint32_t edges)
-{
-    if ((uint32_t)at < (uint32_t)size) {
-        return at;
-    }
-    if (edges == 1) {
-        return at % size < 0 ? at % size + size : at % size;
-    }
-    return edges == 2 ? (at < 0 ? 0 : size - 1) : -1;
-}
-
-/// The row of a site; or RTK_NONE, with the value of the RTK_FAULT_SITE in `outside`.
 static inline uint32_t rtk_site(const rtk_binding *grid, int32_t x, int32_t y, int32_t z,
                                 uint64_t *outside)
 {
-    int32_t i = rtk_site_axis(x, grid->shape[0], grid->edges);
-    int32_t j = rtk_site_axis(y, grid->shape[1], grid->edges);
-    int32_t k = rtk_site_axis(z, grid->shape[2], grid->edges);
-    if ((i | j | k) < 0) {
-        uint64_t axis = i < 0 ? 0 : j < 0 ? 1 : 2;
-        *outside = axis << 32 | (uint32_t)(i < 0 ? x : j < 0 ? y : z);
-        return RTK_NONE;
-    }
-    return (uint32_t)((k * grid->shape[1] + j) * grid->shape[0] + i);
+    return rtk_site_row(grid->shape, grid->edges, x, y, z, outside);
 }
 
 /// Starts an EACH loop for `self`, 0 outside the domain of entities. Absent operands are 0.

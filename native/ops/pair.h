@@ -3,7 +3,7 @@
 #ifndef RTK_OPS_PAIR_H
 #define RTK_OPS_PAIR_H
 
-#include "bits.h"
+#include "floating.h"
 
 typedef struct {
     rtk_f32 high, low;
@@ -33,22 +33,24 @@ RTK_INLINE rtk_pair rtk_pair_split(rtk_f32 a)
 RTK_INLINE rtk_pair rtk_pair_product(rtk_f32 a, rtk_f32 b)
 {
     rtk_pair x = rtk_pair_split(a), y = rtk_pair_split(b);
-    rtk_f32 high = a * b;
-    return rtk_pair_make(high,
-                         x.high * y.high - high + x.high * y.low + x.low * y.high + x.low * y.low);
+    rtk_f32 high = rtk_mul_f32(a, b);
+    rtk_f32 low = rtk_mul_add(x.high, y.low, rtk_mul_add(x.high, y.high, -high));
+    return rtk_pair_make(high, rtk_mul_add(x.low, y.low, rtk_mul_add(x.low, y.high, low)));
 }
 
 RTK_INLINE rtk_pair rtk_pair_multiply(rtk_pair a, rtk_pair b)
 {
     rtk_pair product = rtk_pair_product(a.high, b.high);
-    return rtk_pair_make(product.high, product.low + (a.high * b.low + a.low * b.high));
+    return rtk_pair_make(product.high,
+                         product.low + rtk_mul_add(a.high, b.low, rtk_mul_f32(a.low, b.high)));
 }
 
 RTK_INLINE rtk_pair rtk_pair_divide(rtk_pair a, rtk_pair b)
 {
-    rtk_f32 high = a.high / b.high;
+    rtk_f32 high = rtk_div_f32(a.high, b.high);
     rtk_pair back = rtk_pair_product(high, b.high);
-    return rtk_pair_make(high, (a.high - back.high - back.low + a.low - high * b.low) / b.high);
+    rtk_f32 rest = a.high - back.high - back.low + a.low - rtk_mul_f32(high, b.low);
+    return rtk_pair_make(high, rtk_div_f32(rest, b.high));
 }
 
 #endif

@@ -70,7 +70,7 @@ RTK_INLINE rtk_f32 rtk_top_24_bits(rtk_u64 bits)
 
 RTK_INLINE rtk_f32 rtk_uniform_f32(rtk_u64 bits, rtk_f32 low, rtk_f32 high)
 {
-    rtk_f32 value = low + rtk_top_24_bits(bits) * 0x1p-24f * (high - low);
+    rtk_f32 value = rtk_mul_add(rtk_top_24_bits(bits) * 0x1p-24f, high - low, low);
     // What rounds up to `high` makes good the half step that `low` lacks.
     return ((value >= low) & (value < high)) ? value : low;
 }
@@ -93,9 +93,10 @@ RTK_INLINE rtk_f32 rtk_normal_f32(rtk_u64 bits)
 {
     rtk_f32 u = ((rtk_f32)(rtk_u32)(bits >> 32) + 0.5f) * 0x1p-32f;
     rtk_u32 turns = (rtk_u32)bits;
-    rtk_pair rest = rtk_pair_make((rtk_f32)(rtk_i32)(turns << 2) * 0x1.921fb6p-32f, 0.0f);
-    return rtk_sqrt_f32(-2.0f * rtk_logarithm(u)) *
-           rtk_sine(rest, (turns + 0x20000000u) >> 30).high;
+    rtk_pair rest =
+        rtk_pair_make(rtk_mul_f32((rtk_f32)(rtk_i32)(turns << 2), 0x1.921fb6p-32f), 0.0f);
+    return rtk_mul_f32(rtk_sqrt_f32(-2.0f * rtk_logarithm(u)),
+                       rtk_sine(rest, (turns + 0x20000000u) >> 30).high);
 }
 
 RTK_ROUTINE rtk_fx rtk_normal_fx(rtk_u64 bits)

@@ -52,8 +52,8 @@ RTK_INLINE rtk_angle rtk_reduce_angle(rtk_f32 a)
     rtk_pair part = rtk_pair_sum(first, second);
     rtk_pair halves = rtk_pair_split(part.high);
     // Times pi/2, whose first 12 bits give an exact product.
-    rtk_f32 small =
-        halves.high * 0x1.fb5444p-12f + (halves.low + (part.low + third)) * 0x1.921fb6p0f;
+    rtk_f32 small = rtk_mul_add(halves.high, 0x1.fb5444p-12f,
+                                rtk_mul_f32(halves.low + (part.low + third), 0x1.921fb6p0f));
     rtk_pair rest = rtk_pair_sum(halves.high * 0x1.92p0f, small);
 
     rtk_bool reduced = size >= 0.5f;
@@ -69,12 +69,13 @@ RTK_INLINE rtk_pair rtk_sine(rtk_pair rest, rtk_u32 quadrant)
 {
     rtk_f32 r = rest.high, z = r * r;
     // (sin(r) / r - 1) / z and (cos(r) - 1 + z / 2) / z^2, for z in [0, 0.62].
-    rtk_f32 odd =
-        ((0x1.6db8acp-19f * z - 0x1.a01396p-13f) * z + 0x1.11110ep-7f) * z - 0x1.555556p-3f;
-    rtk_f32 even = (0x1.9bd314p-16f * z - 0x1.6c12c8p-10f) * z + 0x1.555554p-5f;
-    rtk_pair bend = rtk_pair_sum(1.0f, -0.5f * z);
-    rtk_f32 sine_tail = r * z * odd + rest.low * bend.high;
-    rtk_f32 cosine_tail = bend.low + (z * z * even - r * rest.low);
+    rtk_f32 odd = rtk_mul_add(0x1.6db8acp-19f, z, -0x1.a01396p-13f);
+    odd = rtk_mul_add(rtk_mul_add(odd, z, 0x1.11110ep-7f), z, -0x1.555556p-3f);
+    rtk_f32 even =
+        rtk_mul_add(rtk_mul_add(0x1.9bd314p-16f, z, -0x1.6c12c8p-10f), z, 0x1.555554p-5f);
+    rtk_pair bend = rtk_pair_sum(1.0f, rtk_mul_f32(-0.5f, z));
+    rtk_f32 sine_tail = rtk_mul_add(r * z, odd, rtk_mul_f32(rest.low, bend.high));
+    rtk_f32 cosine_tail = bend.low + (rtk_mul_f32(z * z, even) - rtk_mul_f32(r, rest.low));
     rtk_pair sum = rtk_pair_sum(rtk_pick(quadrant & 1, bend.high, r),
                                 rtk_pick(quadrant & 1, cosine_tail, sine_tail));
     return rtk_pair_make(rtk_flip_sign(sum.high, quadrant << 30),
@@ -108,27 +109,30 @@ RTK_INLINE rtk_f32 rtk_atan2_f32(rtk_f32 y, rtk_f32 x)
     // Scaling the longer side to about 1 keeps the pair arithmetic in range.
     rtk_f32 scale = rtk_unpack_f32((254 - rtk_min_u32(most >> 23, 253)) << 23);
     rtk_bool infinite = most == RTK_F32_INFINITY;
-    rtk_f32 a =
-        rtk_pick(infinite, rtk_pick(least == most, 1.0f, 0.0f), rtk_unpack_f32(least) * scale);
+    rtk_f32 a = rtk_pick(infinite, rtk_pick(least == most, 1.0f, 0.0f),
+                         rtk_mul_f32(rtk_unpack_f32(least), scale));
     rtk_f32 b = rtk_pick(infinite | (most == 0), 1.0f, rtk_unpack_f32(most) * scale);
 
     // Above 1/2, atan(a / b) = pi/4 + atan((a - b) / (a + b)), and the subtraction is exact.
     rtk_bool turned = a + a > b;
     rtk_pair slope = rtk_pair_divide(rtk_pair_make(a - rtk_pick(turned, b, 0.0f), 0.0f),
                                      rtk_pair_sum(b, rtk_pick(turned, a, 0.0f)));
-    rtk_f32 t = slope.high, z = t * t;
+    rtk_f32 t = slope.high, z = rtk_mul_f32(t, t);
     // (atan(t) / t - 1) / z, for z in [0, 1/4].
-    rtk_f32 series = (0x1.5a2b0ep-5f * z - 0x1.51538ap-4f) * z + 0x1.c2d782p-4f;
-    series = ((series * z - 0x1.247348p-3f) * z + 0x1.9998f2p-3f) * z - 0x1.555556p-2f;
+    rtk_f32 series =
+        rtk_mul_add(rtk_mul_add(0x1.5a2b0ep-5f, z, -0x1.51538ap-4f), z, 0x1.c2d782p-4f);
+    series = rtk_mul_add(rtk_mul_add(series, z, -0x1.247348p-3f), z, 0x1.9998f2p-3f);
+    series = rtk_mul_add(series, z, -0x1.555556p-2f);
     // The low half of a tiny slope has underflowed.
-    rtk_f32 tail = t * z * series + rtk_pick(z > 0.0f, slope.low, 0.0f) * (1.0f - z);
+    rtk_f32 tail =
+        rtk_mul_add(t * z, series, rtk_mul_f32(rtk_pick(z > 0.0f, slope.low, 0.0f), 1.0f - z));
 
     // Mirror in the diagonal and in the y axis. The first 21 bits of pi/4 multiply exactly.
     rtk_u32 steep = 0u - (rise > run), left = 0u - (rtk_bits_f32(x) >> 31);
     rtk_u32 eighths = rtk_blend(steep, 2 - turned, turned);
     rtk_f32 base = (rtk_f32)(rtk_i32)rtk_blend(left, 4 - eighths, eighths);
     rtk_pair sum = rtk_pair_sum(base * 0x1.921fbp-1f, rtk_flip_sign(t, steep ^ left));
-    rtk_f32 small = sum.low + (base * 0x1.5110b4p-23f + rtk_flip_sign(tail, steep ^ left));
+    rtk_f32 small = sum.low + rtk_mul_add(base, 0x1.5110b4p-23f, rtk_flip_sign(tail, steep ^ left));
     return rtk_flip_sign(sum.high + small, rtk_bits_f32(y));
 }
 

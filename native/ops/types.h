@@ -2,8 +2,10 @@
 #ifndef RTK_OPS_TYPES_H
 #define RTK_OPS_TYPES_H
 
-#if defined(__FAST_MATH__) || defined(__FAST_RELAXED_MATH__) || defined(__ASSOCIATIVE_MATH__) ||   \
-    defined(__RECIPROCAL_MATH__) || defined(__NO_SIGNED_ZEROS__) || __FINITE_MATH_ONLY__
+// A device is judged by its self-test instead.
+#if !defined(__OPENCL_VERSION__) &&                                                                \
+    (defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) ||    \
+     defined(__NO_SIGNED_ZEROS__) || __FINITE_MATH_ONLY__)
 #error "Retick needs IEEE arithmetic: build without -ffast-math and the options that it implies"
 #endif
 
@@ -17,7 +19,12 @@
 
 #if RTK_OPENCL
 
+// Tests define this, to stand in for a compiler that ignores the standard's pragma.
+#ifdef RTK_IGNORE_FP_CONTRACT
+#pragma clang fp contract(fast)
+#else
 #pragma OPENCL FP_CONTRACT OFF
+#endif
 #if defined(cl_khr_fp64) && !defined(RTK_NO_F64)
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #define RTK_HAS_F64 1

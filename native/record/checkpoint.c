@@ -1,4 +1,5 @@
 #include "retick/checkpoint.h"
+#include "core/compute.h"
 
 #include <string.h>
 
@@ -31,7 +32,7 @@ static rtk_status write_checkpoint(rtk_engine *engine, const rtk_provenance *pro
         rtk_msg_writer body = {.heap = &engine->heap};
         rtk_head_encode((rtk_sink){put_attaching, &to}, &body, engine, provenance, false);
         rtk_buffer_release(&engine->heap, &body.bytes);
-        status = body.failed ? rtk_no_memory(engine, "a checkpoint") : RTK_OK;
+        status = body.failed ? rtk_no_memory(engine, "a checkpoint") : rtk_device_check(engine);
     }
     if (status == RTK_OK && rtk_output_publish(output) != RTK_OK) {
         status = rtk_fail(engine, output->status, "%s", output->message);

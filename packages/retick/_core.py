@@ -156,6 +156,7 @@ class Core:
         # Re-entrant, since observers and host systems read the engine that is calling them.
         self._lock = threading.RLock()
         self._info = ffi.new("rtk_engine_info *")
+        self.device: Any = None  # what the core calls back, which must outlive its use
 
     def __enter__(self) -> Any:
         if not self._lock.acquire(False):
@@ -216,8 +217,15 @@ class Core:
         """Release the world and the threads, and flush the log."""
         status = lib.rtk_engine_shutdown(self.pointer)
         self.shut_down = self.info().shut_down
+        if self.shut_down:
+            self.leave_device()
         _log.flush()
         self.check(status)
+
+    def leave_device(self) -> None:
+        device, self.device = self.device, None
+        if device is not None:
+            device.close()
 
     def destroy(self) -> None:
         """Free the engine itself, once nothing can reach `pointer` any more."""

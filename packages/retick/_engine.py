@@ -35,7 +35,7 @@ Inputs: TypeAlias = Sequence[object] | Mapping[int, Sequence[object]]
 class Engine:
     """Runs one world. The back end, the threads and the instruction set change no result.
 
-    `backend` is "auto", "interp", "native" or the name of an installed one. `threads` defaults to
+    `backend` is "auto", "interp", "native", or a device such as "opencl:0". `threads` defaults to
     one per processor, and `isa` to the last of `instruction_sets()`. One thread at a time may use
     an engine; it shuts down when its `with` block ends or it is collected.
     """
@@ -86,6 +86,7 @@ class Engine:
         self._measured: dict[str, tuple[type, int]] = {}
         self._presented: tuple[type, str] = (Position2D, "position")
         self._loop = Loop(self._program, self._backend, self._observers)
+        self._backend.attach(core)
 
     def __enter__(self) -> Self:
         return self
@@ -166,6 +167,27 @@ class Engine:
     def backend(self) -> str:
         """What runs the scripts. For "auto", asking compiles those added so far."""
         return self._backend.name(self._program)
+
+    @property
+    def exact(self) -> bool:
+        """False if floats run, or have run in this world's past, on a device that is inexact."""
+        return self._backend.is_exact(self._program) and "inexact" not in self._origin
+
+    def move_to(self, backend: str, /) -> None:
+        """Carry on with another back end, between any two ticks. No bit changes."""
+        with self._core:
+            device = self._backend.device
+            if device is not None and not device.is_exact:
+                self._origin = {"inexact": device.description, **self._origin}
+            self._loop.change_backend(backend)
+
+    def _device_notes(self) -> dict[str, str]:
+        """What a file says of the device that wrote it."""
+        device = self._backend.device
+        if device is None:
+            return {}
+        keys = ["device"] if self._backend.is_exact(self._program) else ["device", "inexact"]
+        return dict.fromkeys(keys, device.description)
 
     @property
     def threads(self) -> int:
@@ -338,7 +360,7 @@ class Engine:
                 _modules.copy(self._core, twin._core)
                 twin.restore(snapshot)
             _plugins.follow(self._program, twin._program)
-            twin._backend.follow(self._backend)
+            twin._backend.follow(self._backend, twin._core)
             twin._origin = self._origin
             twin.present(*self._presented)
             for cls, every in self._measured.values():

@@ -130,7 +130,15 @@ class Loop:
             self._core.check(lib.rtk_program_seal(self._core.pointer))
             self._backend.bind(self._program)
             self._calls_python = len(self._program.systems) > len(self._program.plans)
+            self._calls_python |= self._backend.device is not None
             self._prepared = True
+
+    def change_backend(self, wanted: str) -> None:
+        self.refuse_nesting("move_to()")
+        try:
+            self._backend.change(wanted, self._program)
+        finally:
+            self._prepared = False
 
     def is_stale(self) -> bool:
         """Whether the core has exchanged its systems since `follow_program`."""

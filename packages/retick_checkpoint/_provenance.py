@@ -9,7 +9,7 @@ from retick._arguments import shown
 from retick._ffi import ffi
 
 # The notes that tell of the model, and so pass from a file to the files that descend from it.
-ORIGIN_KEYS = ("model", "model_sha256", "parameters", "built_hash", "drawing")
+ORIGIN_KEYS = ("model", "model_sha256", "parameters", "built_hash", "drawing", "inexact")
 
 
 @functools.cache
@@ -40,6 +40,7 @@ class Notes:
             "producer": f"retick {package_version()}".rstrip(),
             "backend": engine.backend,
             "seed": str(engine.config.seed),
+            **engine._device_notes(),
             **engine._origin,
             **extra,
         }

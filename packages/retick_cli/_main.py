@@ -10,8 +10,10 @@ from retick_cli import (
     _bench,
     _build,
     _config,
+    _conformance,
     _demo,
     _detcheck,
+    _devices,
     _diff,
     _inspect,
     _new,
@@ -39,6 +41,8 @@ COMMANDS = {
     "bench": _bench,
     "view": _view,
     "render": _render,
+    "devices": _devices,
+    "conformance": _conformance,
     "config": _config,
 }
 

@@ -19,9 +19,22 @@ def given_parameters(arguments: Namespace) -> dict[str, object]:
     return dict(arguments.parameter)
 
 
+def backend_of(arguments: Namespace) -> str:
+    """The back end with its device, as an engine takes them."""
+    name: str = arguments.backend
+    index = getattr(arguments, "device_index", 0)
+    if name in ("opencl", "cuda", "metal"):
+        return f"{name}:{index}{',inexact' * getattr(arguments, 'allow_inexact', False)}"
+    if index != 0:
+        raise Refusal(
+            f"--device-index is {index}, but {name} is the processor; add --backend opencl"
+        )
+    return name
+
+
 def execution(arguments: Namespace) -> dict[str, Any]:
     isa = None if arguments.isa == "auto" else arguments.isa
-    return {"backend": arguments.backend, "threads": arguments.threads, "isa": isa}
+    return {"backend": backend_of(arguments), "threads": arguments.threads, "isa": isa}
 
 
 def configure(arguments: Namespace, base: "Config") -> tuple["Config", "ConfigWatcher | None"]:

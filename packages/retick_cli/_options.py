@@ -88,9 +88,22 @@ def add_execution(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--backend",
-        choices=["auto", "cpu", "interp", "native"],
+        choices=["auto", "cpu", "interp", "native", "opencl", "cuda", "metal"],
         default="auto",
-        help="auto and cpu take native where a C compiler works, else interp",
+        help="auto and cpu take native where a C compiler works, else interp; "
+        "cuda and metal are the OpenCL device of an NVIDIA or an Apple GPU",
+    )
+    add(
+        "--device-index",
+        type=whole_number(0, 2**32 - 1),
+        default=0,
+        metavar="N",
+        help="which of those that `retick devices` lists for the back end",
+    )
+    add(
+        "--allow-inexact",
+        action="store_true",
+        help="run floats on a device that cannot give the processor's bits",
     )
     add("--threads", type=whole_number(1, 256), metavar="N", help="default: one a core")
     add("--isa", choices=["auto", "baseline", "avx2", "avx512"], help="the instruction set to use")

@@ -52,8 +52,9 @@ def engine_backend(backend: BackendKind, device_index: int) -> str:
 
 
 def backend_of(engine: Engine) -> BackendInfo:
-    name, _, number = engine._backend._wanted.partition(":")
-    kind, index = BackendKind.__members__.get(name.upper(), BackendKind.CPU), int(number or 0)
-    if kind is BackendKind.CPU:
-        return BackendInfo(kind, "retick-cpu", "host", 0, True)
-    return BackendInfo(kind, "retick-opencl", _devices(kind)[index].name, index, True)
+    driver: Any = engine._backend.device
+    if driver is None:
+        return BackendInfo(BackendKind.CPU, "retick-cpu", "host", 0, True)
+    device = driver.device
+    kind = BackendKind[device.kind.upper()]
+    return BackendInfo(kind, "retick-opencl", device.name, device.index, True)

@@ -60,11 +60,17 @@ def _quick() -> list[Cell]:
     return _installed(compiles=bool(candidates("baseline")))
 
 
+def device_cells(backend: str = "opencl") -> list[Cell]:
+    """Two sizes of work-group and both ways to share out rows, in memory that starts as junk."""
+    usual = f"{backend},junk"
+    return [Cell(backend=usual), Cell(backend=f"{usual},strided,group=24")]
+
+
 def _full() -> list[Cell]:
     """Builds take the time, so each serves several cells, which differ only at run time."""
     paths = instruction_sets()
     split: dict[str, Any] = {"threads": 3, "separate_memory": True}
-    cells = _installed(compiles=True)
+    cells = _installed(compiles=True) + device_cells()
     for compiler in ("gcc", "clang"):
         cells += [
             Cell(compiler=compiler, optimisation="O0"),

@@ -74,6 +74,11 @@ class Recorder:
     def on_attach(self, engine: Engine) -> None:
         if self._engine is not None and self._engine() is not engine:
             raise RetickError(f"the recorder of {self.path} has been used; create another")
+        if not engine._backend.is_exact(engine._program):
+            raise RetickError(
+                f"cannot record {self.path}: this device's floats are inexact, so no other could "
+                "replay the log; write checkpoints, or record on an exact device"
+            )
         notes, definition = Notes(engine, self._provenance), self._definition
         definition.path = _path = ffi.new("char[]", path_bytes(self.path))
         definition.provenance = notes.struct[0]

@@ -56,7 +56,7 @@ def watched(engine):
         ({"threads": 2.5}, "threads is 2.5"),
         ({"isa": "avx"}, "isa is 'avx'; did you mean 'avx2'"),
         ({"backend": "nativ"}, "'nativ', which is not installed; did you mean 'native'"),
-        ({"backend": "opencl"}, "'opencl', which is not installed; choose from 'auto'"),
+        ({"backend": "vulkan"}, "'vulkan', which is not installed; choose from 'auto'"),
     ],
 )
 def test_a_bad_option_is_refused_at_creation(options, message):

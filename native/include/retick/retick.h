@@ -14,6 +14,7 @@
 #include "retick/batch.h"
 #include "retick/checkpoint.h"
 #include "retick/colony.h"
+#include "retick/device.h"
 #include "retick/emitted.h"
 #include "retick/engine.h"
 #include "retick/kernel.h"

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from retick import _paths
 from retick._core import text
 from retick._ffi import ffi, lib
 from retick._program import Program
 from retick.native._emit import PREAMBLE, emit
+from retick.native._includes import with_includes
 from retick.native._typed_header import header, identifier, literal, tables
 
 if TYPE_CHECKING:
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
 HOST_FLAGS = ("-ffp-contract=off", "-fno-math-errno", "-fopenmp-simd")
 """What a host should compile kernels and emitted C with. The last two only make it faster."""
 
-_INCLUDE = re.compile(r'^#include "(.+)"\n', re.MULTILINE)
 
 _OPENING = """\
 // Written by `retick build --emit-c`. Edit the model instead.
@@ -138,7 +136,7 @@ def c_files(engine: "Engine", name: str) -> dict[str, str]:
     with program.core:
         source = [
             _OPENING.format(prefix=prefix, silenced=silenced),
-            _with_includes(f'#include "core/contract.h"\n{PREAMBLE}', _paths.c_root(), set()),
+            with_includes(f'#include "core/contract.h"\n{PREAMBLE}'),
             _PATHS,
             *_systems(program),
             *tables(program, prefix),
@@ -149,17 +147,6 @@ def c_files(engine: "Engine", name: str) -> dict[str, str]:
             ),
         ]
         return {f"{prefix}.c": "\n".join(source), f"{prefix}.h": header(program, prefix)}
-
-
-def _with_includes(source: str, folder: Path, seen: set[Path]) -> str:
-    def contents(found: re.Match[str]) -> str:
-        path = (_paths.c_root() if "/" in found[1] else folder) / found[1]
-        if path in seen:
-            return ""
-        seen.add(path)
-        return _with_includes(path.read_text(encoding="utf-8"), path.parent, seen)
-
-    return _INCLUDE.sub(contents, source)
 
 
 def _digests(program: Program) -> dict[str, int]:

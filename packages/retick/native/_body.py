@@ -204,12 +204,14 @@ class RowBody(Body):
             case _:
                 self.data(at, step)
 
-    def _find(self, at: int, step: Instruction, entity: str) -> None:
+    def find(self, use: int, entity: str, place: str) -> str:
+        """The expression that says whether a lookup has `entity`, and if so sets `place`."""
         world = self.routine.declare("const rtk_launch", "world", "*launch")
+        return f"rtk_find(&{world}, &{self.routine.binding(use)}, {entity}, &{place})"
+
+    def _find(self, at: int, step: Instruction, entity: str) -> None:
         place = f"v{at}" if step.opcode == Opcode.FIND else f"place{at}"
-        found = (
-            f"rtk_find(&{world}, &{self.routine.binding(step.immediates[0])}, {entity}, &{place})"
-        )
+        found = self.find(step.immediates[0], entity, place)
         self.line(f"rtk_location {place};")
         if step.opcode == Opcode.FIND:
             self._require(found, at, "MISSING", entity)

@@ -41,7 +41,7 @@ def stored_type(type: Type) -> str:
     return "unsigned char" if type == Type.BOOL else value_type(type)
 
 
-def _size(type: Type) -> int:
+def size_of(type: Type) -> int:
     wide = (Type.I64, Type.U64, Type.F64, Type.ENTITY)
     return 1 if type == Type.BOOL else 8 if type in wide else 4
 
@@ -163,10 +163,14 @@ class Routine:
             pairs = zip(step.immediates[::2], step.immediates[1::2], strict=True)
             items = [f"{high << 32 | low:#x}u," for low, high in pairs]
             rows = ("\n        " + " ".join(items[at : at + 8]) for at in range(0, len(items), 8))
-            word = "rtk_u64" if _size(step.type) == 8 else "rtk_u32"
-            name = self._tables[key] = f"table{len(self._tables)}"
-            self.declare(f"static const {word}", f"{name}[]", "{" + "".join(rows) + "\n    }")
+            word = "rtk_u64" if size_of(step.type) == 8 else "rtk_u32"
+            name = f"table{len(self._tables)}"
+            self._tables[key] = self.define_table(word, name, "{" + "".join(rows) + "\n    }")
         return self._tables[key]
+
+    def define_table(self, word: str, name: str, items: str) -> str:
+        self.declare(f"static const {word}", f"{name}[]", items)
+        return name
 
     def declare(self, type: str, name: str, value: str) -> str:
         """Define `name` before the loop over rows, unless it is there already."""
@@ -237,7 +241,7 @@ class Routine:
         """Make room for a local array: on the stack while that stays small, else in scratch."""
         step = self.code[at]
         length, type = step.immediates[0], stored_type(step.type)
-        size = length * _size(step.type)
+        size = length * size_of(step.type)
         if self._stack_size + size <= _STACK_BYTES:
             self._stack_size += size
             self.prologue[f"v{at}"] = f"{type} v{at}[{length:d}];"

@@ -215,6 +215,8 @@ def to_raw(values: object, scalar: Scalar) -> NDArray[Any]:
     """
     title = "Entity" if scalar is Scalar.ENTITY else scalar.name.lower()
     is_real = scalar in (Scalar.FX, Scalar.F32, Scalar.F64)
+    if not is_real and type(values) is np.ndarray and values.dtype.kind in "biu":
+        return _to_integers(values, scalar, title)
     with pinned(), np.errstate(all="ignore"):
         try:
             array = np.asarray(values)
@@ -266,7 +268,7 @@ def _to_integers(array: NDArray[Any], scalar: Scalar, title: str) -> NDArray[Any
 
 
 def _require(array: NDArray[Any], fits: Any, title: str, wanted: str) -> None:
-    if not np.all(fits):
+    if not np.asarray(fits).all():
         first = int(np.argmin(fits))
         index = [int(axis) for axis in np.unravel_index(first, array.shape)]
         place = f" at index {index}" if index else ""

@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import msgpack
 import pytest
@@ -6,6 +7,7 @@ import pytest
 import retick as rt
 import retick_checkpoint
 from retick_replay import MismatchError, Player, Recorder, recover
+from tests.record import files
 from tests.record.test_play import play
 
 
@@ -211,6 +213,34 @@ def test_a_keyframe_with_its_program_follows_the_next_tick(tmp_path):
     with (tmp_path / "a.rtl").open("rb") as file:
         kinds = [kind for kind, _, _ in msgpack.Unpacker(file)]
     assert kinds == [0, 1, 2, 3, 4, 7, 11, 7, 2, 3, 4, 7, 9, 10]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda program: program.update(digest=1), "does not match its digests"),
+        (lambda program: program["types"].pop(0), "other types than the first program"),
+        (lambda program: program["systems"][-1].update(plan=b"RTKP"), "plan of system 'move'"),
+        (lambda program: program["systems"][0].update(after=["idle"]), "cycle"),
+    ],
+)
+def test_a_bad_replacement_is_refused_and_the_player_can_go_back(recorded, spoil, words):
+    path, xs = recorded
+    records = files.read(path.read_bytes())
+    spoil(files.bodies(records, 11)[1])
+    path.write_bytes(files.write(records))
+    with Player(path, backend="interp") as player:
+        with pytest.raises(rt.RetickError, match=f"replacement record.*{words}"):
+            player.step(12)
+        player.seek(1)
+        assert x_of(player.engine) == xs[1]
+
+
+def test_a_kept_log_with_replacements_still_plays():
+    with Player(Path(__file__).with_name("swaps.rtl"), backend="interp", verify=False) as player:
+        assert player.step(12) == 12
+        player.seek(5)
+        assert x_of(player.engine) == 23
 
 
 def test_rtk_play_plays_it(recorded):

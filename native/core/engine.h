@@ -183,6 +183,7 @@ struct rtk_engine {
     rtk_buffer observers;
     uint32_t observer_count;
     rtk_tape tape;
+    rtk_compiler compiler;
     rtk_profiler profiler;
     char message[RTK_MESSAGE_SIZE];
 };

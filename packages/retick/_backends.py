@@ -9,6 +9,7 @@ from retick._arguments import advice, shown
 from retick._core import ISAS, Core
 from retick._errors import RetickError
 from retick._ffi import ffi, lib
+from retick._formulas import lend_compiler
 from retick._program import Program
 
 if TYPE_CHECKING:
@@ -89,6 +90,7 @@ class Backend:
 
     def attach(self, core: Core) -> None:
         """Move the engine's world to where this back end wants it."""
+        lend_compiler(core, self._wanted)
         if self.device is not None:
             self.device.attach(core)
             core.device = self.device

@@ -29,3 +29,7 @@ class ControllerStateError(RetickError, ValueError):
 
 class BatchError(RetickError, RuntimeError):
     """A model that cannot be built, resumed or run."""
+
+
+class LegacyCompatibilityError(RetickError, RuntimeError):
+    """A CellModeller model that uses something which Retick does not take."""

@@ -11,6 +11,7 @@ from retick._transaction import Transaction
 from retick_colony._backends import BackendInfo, backend_of, engine_backend
 from retick_colony._base import is_colony as is_colony
 from retick_colony._cells import snapshots_of as snapshots_of
+from retick_colony._chemistry import Chemistry
 from retick_colony._enums import BackendFeature, BackendKind
 from retick_colony._errors import ColonyTypeError, ColonyValueError
 from retick_colony._mechanics import Mechanics, settings_of
@@ -26,7 +27,7 @@ from retick_colony._values import (
 from retick_colony._vector import binary32
 
 
-class Simulation(State, Mechanics):
+class Simulation(State, Mechanics, Chemistry):
     """Cells, their constraints and their chemistry. Every back end gives the same bits.
 
     `reserved_capacity` is a hint and no limit. Pass `engine` to put the colony in an engine of your
@@ -85,6 +86,7 @@ class Simulation(State, Mechanics):
 
     def validate(self) -> None:
         """Raise if a write through the engine has left a value that no colony may hold."""
+        self._chemistry()
         Simulation(species_count=self._species_count, threads=1).import_state(self.export_state())
 
     def transaction(self) -> AbstractContextManager[None]:

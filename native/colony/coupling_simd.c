@@ -1,0 +1,2 @@
+#define RTK_ROUTINES "colony/coupling.h"
+#include RTK_ROUTINES

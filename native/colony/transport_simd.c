@@ -1,0 +1,2 @@
+#define RTK_ROUTINES "colony/transport.h"
+#include RTK_ROUTINES

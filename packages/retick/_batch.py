@@ -50,6 +50,8 @@ class Batch:
         # The first is never stepped: it holds the starting state, and stands for the program.
         self._first, each = engine.clone(), max(1, self._threads // self._count)
         self._first._options = dataclasses.replace(engine._options, threads=each)
+        if engine._backend.device is not None:
+            self._first.move_to("auto")
         self._first.step(0)
         self._start = self._first.snapshot()
         self._assemble([self._first] * count)

@@ -22,7 +22,7 @@ from retick._loop import Clock, Loop, RunReport
 from retick._observers import Observers
 from retick._program import Program, pointer_to
 from retick._reflect import Kernel, adopt_program, config_of
-from retick._replace import callers_for
+from retick._replace import callers_for, rehearse
 from retick._schema import Kind, from_raw, real_scalar
 from retick._snapshots import Snapshot, Snapshots
 from retick._values import Command, entity_ids
@@ -320,11 +320,13 @@ class Engine:
         with self._core as engine, source._core as theirs:
             self._core.check(lib.rtk_program_admit(engine, theirs))
             callers = callers_for(self._program, source._program.systems)
+            rehearse(self._backend, self._program, source._program)
             try:
                 self._core.check(lib.rtk_program_replace(engine, theirs))
             finally:
                 if self._loop.is_stale():
-                    self._origin = source._origin
+                    past = {k: v for k, v in self._origin.items() if k == "inexact"}
+                    self._origin = source._origin | past
                     self._program.plugins = dict(source._program.plugins)
                     self._loop.follow_program(callers)
 

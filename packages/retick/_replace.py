@@ -1,7 +1,9 @@
 """Keeps Python's picture of the systems in step with a core that has exchanged them."""
 
+import copy
 from collections.abc import Iterable
 
+from retick._backends import Backend
 from retick._declare import HostSystem, System
 from retick._ffi import ffi, lib
 from retick._host import Caller
@@ -13,6 +15,14 @@ def callers_for(program: Program, systems: Iterable[System | HostSystem]) -> dic
     """What would call those of the systems that are host systems with code, by name."""
     hosted = (each for each in systems if isinstance(each, HostSystem) and each.function)
     return {each.name: Caller(program, each) for each in hosted}
+
+
+def rehearse(backend: Backend, program: Program, source: Program) -> None:
+    """Compile the source's plans, so that a back end refuses them while the old ones still run."""
+    trial, future = copy.copy(backend), copy.copy(program)
+    future.plans = source.plans
+    trial.forget()
+    trial.compile(future)
 
 
 def catch_up(program: Program, callers: dict[str, Caller]) -> None:

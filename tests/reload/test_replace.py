@@ -78,6 +78,43 @@ def test_the_state_stays_and_each_snapshot_keeps_its_systems(options, old, new):
     assert x_of(twin) == 202
 
 
+def test_a_device_takes_new_systems_and_a_batch_leaves_it(tmp_path):
+    try:
+        engine = engine_with(adding(1), backend="opencl")
+    except rt.RetickError as error:
+        pytest.skip(str(error))
+    engine.step()
+    before = engine.snapshot()
+    engine.replace_program(engine_with(adding(100)))
+    engine.restore(before)
+    with engine:
+        engine.attach(Recorder(tmp_path / "a.rtl"))
+        engine.step()
+        engine.replace_program(engine_with(adding(100)))
+        engine.step()
+        assert (x_of(engine), engine.backend) == (102, "opencl")
+        batch = rt.Batch(engine, 2)
+    batch.step()
+    assert batch.read(Dot).x.tolist() == [[202], [202]] and batch[0].backend != "opencl"
+    with Player(tmp_path / "a.rtl", backend="opencl") as player:
+        assert player.step(2) == 2
+
+
+def test_systems_that_the_back_end_cannot_build_change_nothing(monkeypatch):
+    from retick import native
+
+    def refuse(*_, **__):
+        raise native.Unavailable("the compiler has gone")
+
+    engine = engine_with(adding(1), backend="native")
+    engine.step()
+    monkeypatch.setattr(native, "build", refuse)
+    with pytest.raises(rt.RetickError, match="the compiler has gone"):
+        engine.replace_program(engine_with(adding(100)))
+    engine.step()
+    assert x_of(engine) == 2
+
+
 def test_an_observer_may_replace_between_the_ticks_of_one_step():
     engine, source = engine_with(adding(1)), engine_with(hosted(100))
 

@@ -10,6 +10,7 @@ from retick._core import ISAS, Core
 from retick._errors import RetickError
 from retick._ffi import ffi, lib
 from retick._formulas import lend_compiler
+from retick._modules import modules
 from retick._program import Program
 
 if TYPE_CHECKING:
@@ -104,7 +105,7 @@ class Backend:
         """Become another back end. If that has no room for the world, the processor is left."""
         core, chosen = program.core, Backend(wanted)
         if chosen.device is not None:
-            chosen.device.admit(program.module_floats, core)
+            chosen.device.admit(_module_floats(core), core)
             chosen.device.compile((plan for _, plan in program.plans), core)
         core.check(lib.rtk_engine_use_device(core.pointer, ffi.NULL))
         core.leave_device()
@@ -131,7 +132,7 @@ class Backend:
         cannot give them and was not allowed to differ."""
         if self.device is not None and not program.core.shut_down:
             with program.core:
-                self.device.admit(program.module_floats, program.core)
+                self.device.admit(_module_floats(program.core), program.core)
                 self.device.admit_plans((plan for _, plan in program.plans), program.core)
         return self.device is None or self.device.is_exact
 
@@ -171,6 +172,11 @@ class Backend:
             code = ffi.cast("void (*)(void)", address)
             status = lib.rtk_system_bind(program.core.pointer, system.name.encode(), code, scratch)
             program.core.check(status)
+
+
+def _module_floats(core: Core) -> list[str]:
+    """A module's routines are taken to compute in f32."""
+    return ["f32" for _ in modules(core)]
 
 
 def _say_unavailable(error: RetickError) -> None:

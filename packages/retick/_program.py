@@ -99,8 +99,6 @@ class Program:
         self.plans: list[tuple[System, Plan]] = []
         self.systems: list[System | HostSystem] = []
         self.plugins: dict[str, Any] = {}
-        self.module_floats: set[str] = set()
-        """Which of "f32" and "f64" the routines of its modules compute with."""
         self._handles: list[Any] = []
 
     def find(self, cls: type, *kinds: Kind, by: str) -> Stored:

@@ -24,9 +24,10 @@ struct rtk_player {
     rtk_buffer scratch;
 
     rtk_player_info info;
-    bool is_ahead;  ///< the input's latest record has yet to be played
-    bool is_placed; ///< the input is where the engine is; a seek that fails leaves it elsewhere
-    bool at_tick;   ///< nothing has been played since the latest tick
+    bool is_ahead;   ///< the input's latest record has yet to be played
+    bool is_placed;  ///< the input is where the engine is; a seek that fails leaves it elsewhere
+    bool at_tick;    ///< nothing has been played since the latest tick
+    bool is_playing; ///< a call of its own is in progress, so a callback must not destroy it
     rtk_status stand_in_status;
 };
 
@@ -193,7 +194,8 @@ rtk_status rtk_player_create(const rtk_load_def *def, bool verify, rtk_player **
 
 void rtk_player_destroy(rtk_player *self)
 {
-    if (self != NULL) {
+    if (self != NULL && !self->is_playing &&
+        (self->own == NULL || self->own->phase == RTK_PHASE_IDLE)) {
         rtk_heap heap = self->input.heap;
         rtk_engine_destroy(self->own);
         rtk_head_hand_over(self->head, RTK_OK, NULL);
@@ -448,7 +450,9 @@ rtk_status rtk_player_step(rtk_player *self, uint64_t ticks, uint64_t *hashes, u
     rtk_status status = RTK_OK;
     for (bool goes_on = true; status == RTK_OK && goes_on && *ran < ticks;) {
         uint64_t before = self->info.tick;
+        self->is_playing = true;
         status = play_tick(self, *ran > 0, hashes == NULL ? NULL : hashes + *ran);
+        self->is_playing = false;
         *ran += self->info.tick != before;
         goes_on = self->info.tick != before && !self->engine->tape.interrupted;
     }

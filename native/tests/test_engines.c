@@ -1,4 +1,4 @@
-// Eight engines on eight threads share nothing. `tools/sanitize-threads` runs this under
+// Eight engines on eight threads share nothing. `tools/test -e library` runs this under
 // ThreadSanitizer.
 #include <pthread.h>
 #include <stdio.h>

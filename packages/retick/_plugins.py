@@ -61,6 +61,19 @@ def load(program: Program, path: FilePath) -> None:
     _call(program, name, ffi.cast("rtk_plugin *", address))
 
 
+def require_code(program: Program) -> None:
+    """Refuse a program with a kernel that no plugin has given its code, as its first tick would."""
+    with program.core as engine:
+        described = ffi.new("rtk_system_description *")
+        for number in range(lib.rtk_system_count(engine)):
+            program.core.check(lib.rtk_system_describe(engine, number, described))
+            if described.version and described.callback_missing:
+                raise RetickError(
+                    f"{printable(text(described.name))!r} is a kernel, whose code no file holds; "
+                    f"give the plugin that has its version {described.version} with --plugin LIB"
+                )
+
+
 def copy_kernel(source: Program, target: Program, kernel: Kernel) -> None:
     """Keep a kernel's place in a clone, until `follow` gives it its code."""
     number, writes = source.systems.index(kernel), ffi.new("bool *")

@@ -73,6 +73,7 @@ def build(
 
 def resume(arguments: Namespace) -> tuple["Run", "ConfigWatcher | None"]:
     import retick_runner
+    from retick._plugins import require_code
     from retick_replay._identity import SETTINGS
 
     with reading("resume", arguments.resume):
@@ -84,6 +85,7 @@ def resume(arguments: Namespace) -> tuple["Run", "ConfigWatcher | None"]:
             dt=getattr(arguments, "dt", None),
             **execution(arguments),
         )
+        require_code(run.engine._program)
     config, watcher = configure(arguments, run.engine.config)
     for name in SETTINGS:
         saved, wanted = getattr(run.engine.config, name), getattr(config, name)

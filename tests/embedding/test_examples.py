@@ -49,8 +49,7 @@ def with_cmake(libraries, target):
 
 @pytest.fixture
 def libraries():
-    """The wheel's, or those that `tools/check-c-library` has installed without Python."""
-    return Path(os.environ.get("RETICK_TEST_LIBRARIES") or Path(config()["cmake_dir"]).parents[1])
+    return Path(config()["cmake_dir"]).parents[1]
 
 
 needs_cmake = needs("cmake", "ninja", package="cmake ninja-build")

@@ -1,0 +1,107 @@
+"""Write the C reference and the list of exports and struct sizes, from the public headers.
+
+Usage: tools/setup && .venv/bin/python tools/describe_c_api.py
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from retick._ffi import ffi
+
+ROOT = Path(__file__).resolve().parent.parent
+HEADERS = ROOT / "native" / "include" / "retick"
+# In the order of reading. Any other header follows them.
+FIRST = "retick base engine checkpoint values kernel loop log rollback program world reflect"
+
+FUNCTION = re.compile(r"^RTK_API [^(;]*\b(rtk_\w+)\(", re.MULTILINE)
+STRUCT = re.compile(r"^typedef struct (rtk_\w+) \{", re.MULTILINE)
+SCAFFOLDING = re.compile(
+    r"^#ifndef RETICK_\w+_H\n#define \w+\n|^#include [^\n]*\n|^#if(?!ndef RETICK_).*?^#endif\n"
+    r"|^#endif\n\Z",
+    re.MULTILINE | re.DOTALL,
+)
+
+OPENING = """\
+# C reference
+
+`tools/describe_c_api.py` writes this page from the headers. [Embedding in C](embedding-c.md) is the
+guide.
+"""
+
+
+def headers() -> list[Path]:
+    first = [HEADERS / f"{name}.h" for name in FIRST.split()]
+    return first + sorted(set(HEADERS.glob("*.h")) - set(first))
+
+
+def prose(lines: list[str]) -> str:
+    """A comment as Markdown, with C names in code spans."""
+
+    def marked(line: str) -> str:
+        name = r"`[^`]*`|(<?\b(?:(?:rtk|RTK)_\w+(?:\.\w+)?(?:\(\))?|retick/\w+\.h>))"
+        return re.sub(name, lambda found: f"`{found[1]}`" if found[1] else found[0], line)
+
+    text = (line.removeprefix("///").removeprefix(" ") for line in lines)
+    return "\n".join(line if line.startswith("    ") else marked(line) for line in text)
+
+
+def entries(text: str) -> Iterator[tuple[list[str], list[str]]]:
+    """Each comment at the margin, with the declarations up to the next comment or blank line."""
+    comment: list[str] = []
+    code: list[str] = []
+    depth = 0
+    for line in [*SCAFFOLDING.sub("", text).splitlines(), ""]:
+        is_comment = line.startswith("///")
+        if depth == 0 and ((not line and (comment or code)) or (is_comment and code)):
+            yield comment, code
+            comment, code = [], []
+        if is_comment:
+            comment.append(line)
+        elif line or depth:
+            code.append(line.removeprefix("RTK_API "))
+            depth += line.split("//")[0].count("{") - line.split("//")[0].count("}")
+
+
+def dedented(code: list[str]) -> Iterator[str]:
+    """Keep a function's wrapped parameters under the first, now that RTK_API is gone."""
+    column = None
+    for line in code:
+        yield line if column is None else " " * column + line.lstrip()
+        if column is None and re.match(r"\w[^;{]*\(.*,$", line):
+            column = line.index("(") + 1
+        elif ";" in line:
+            column = None
+
+
+def reference() -> str:
+    index, sections = ["| Header | Holds |", "|---|---|"], []
+    for header in headers():
+        (introduction, _), *rest = entries(header.read_text(encoding="utf-8"))
+        summary = re.split(r"(?<=\.)\s", prose(introduction))[0].replace("\n", " ")
+        index.append(f"| [{header.name}](#{header.stem}h) | {summary} |")
+        sections += [f"## {header.name}", prose(introduction)]
+        for comment, code in rest:
+            block = "\n".join(["```c", *dedented(code), "```"]) if code else ""
+            sections.append("\n".join(filter(None, [block, prose(comment)])))
+    return "\n\n".join([OPENING.strip(), "\n".join(index), *sections]) + "\n"
+
+
+def interface() -> str:
+    text = "".join(header.read_text(encoding="utf-8") for header in headers())
+    known = set(ffi.list_types()[0])
+    sizes = [f"struct {n} {ffi.sizeof(n)}" for n in sorted(STRUCT.findall(text)) if n in known]
+    lines = [
+        "# What built hosts rely on: exports, and struct sizes on 64-bit targets. Within a minor",
+        "# version, lines may only be added. Written by tools/describe_c_api.py.",
+        *sorted(FUNCTION.findall(text)),
+        *sizes,
+    ]
+    return "\n".join(lines) + "\n"
+
+
+FILES = {ROOT / "docs" / "c-reference.md": reference, ROOT / "native" / "interface.txt": interface}
+
+if __name__ == "__main__":
+    for path, write in FILES.items():
+        path.write_text(write(), encoding="utf-8")

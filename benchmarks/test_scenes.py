@@ -21,6 +21,7 @@ from retick_runner import load
 from retick_runner._scenes import scene_modules
 from retick_scenes.flock import Boid, Rules
 from retick_scenes.schelling import Census, Lot, Taste
+from tests.scenes.paths import COLONY_SCENES
 
 DT = 1 / 60
 
@@ -125,7 +126,7 @@ def with_bytecode(isa, tmp_path_factory):
     return environment
 
 
-@pytest.mark.parametrize("name", scene_modules())
+@pytest.mark.parametrize("name", sorted(scene_modules().keys() - COLONY_SCENES))
 def test_start(name, isa, with_bytecode, tmp_path, ratios):
     """What native code adds to a new process. An empty cache costs the self-test too."""
 

@@ -103,6 +103,7 @@ class Loop:
         self._frame_budget: int | None = None  # of the run in progress
         self._status: int = lib.RTK_OK
         self._edition = 0
+        self._host_tick: Callable[[], bool] | None = None
 
     def interrupt(self) -> None:
         if not self._core.shut_down:
@@ -162,7 +163,7 @@ class Loop:
         if not lock.acquire(False):
             return False
         try:
-            is_busy = self._running or self._interrupted or core.shut_down
+            is_busy = self._running or self._interrupted or core.shut_down or self._host_tick
             if is_busy or not self._prepared or self._calls_python or self._observers.follow_ticks:
                 return False
             ran: int = _step_once(core.pointer)
@@ -191,7 +192,7 @@ class Loop:
             self._running = True
             if inputs is not None:
                 self._step.inputs, self._step.input_count = structs, len(commands)
-            if not (self._calls_python or hooks["on_tick"] or hooks["on_start"]):
+            if not (self._calls_python or self._host_tick or hooks["on_tick"] or hooks["on_start"]):
                 return self._slices(ticks)
             with _HeldCtrlC(self.interrupt):
                 self._observers.start()
@@ -211,11 +212,37 @@ class Loop:
         return done
 
     def _slice(self, ticks: int, continues: bool) -> int:
+        if self._host_tick and ticks:
+            return self._host_slice(self._host_tick, ticks)
         step, ran = self._step, self._ran
         step.ticks = ticks
         step.continues = continues
         self._core.check_ticks(lib.rtk_engine_step(self._core.pointer, step, ran))
         return ran[0]  # type: ignore[no-any-return]
+
+    @contextlib.contextmanager
+    def hosted(self, tick: Callable[[], bool]) -> Iterator[None]:
+        """Have steps and runs in the block call `tick`, which runs a transaction or gives False.
+
+        False ends them as an interrupt does. A paced run drops no tick, and catches up if it can.
+        """
+        self.refuse_nesting("step()")
+        self._host_tick = tick
+        try:
+            yield
+        finally:
+            self._host_tick = None
+
+    def _host_slice(self, tick: Callable[[], bool], ticks: int) -> int:
+        done, end_ns = 0, time.monotonic_ns() + SLICE_NS
+        while done < ticks and not self._interrupted:
+            if self._core.info().stopped or not tick():
+                self._interrupted = True
+                break
+            done += 1
+            if time.monotonic_ns() >= end_ns:
+                break
+        return done
 
     def feed(self, inputs: object) -> None:
         with self._program.all_or_nothing():
@@ -297,7 +324,10 @@ class Loop:
             self._frame(max(now_ns - start_ns, 0))
 
     def _frame(self, now_ns: int) -> None:
-        self._core.check_ticks(lib.rtk_run_frame(self._core.pointer, now_ns))
+        if self._host_tick:
+            self._host_slice(self._host_tick, 1)
+        else:
+            self._core.check_ticks(lib.rtk_run_frame(self._core.pointer, now_ns))
         self._observers.notify("on_frame")
 
     def _begin_run(self, max_ticks: int, frame_budget: int, now_ns: int) -> None:

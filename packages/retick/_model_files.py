@@ -95,12 +95,16 @@ def is_model_code(module_globals: dict[str, object]) -> bool:
 
 def checked_digest(name: str, source: bytes | None, expected: str | None) -> str | None:
     digest = None if source is None else hashlib.sha256(source).hexdigest()
+    check_digest(name, digest, expected)
+    return digest
+
+
+def check_digest(name: str, digest: str | None, expected: str | None) -> None:
     if expected is not None and digest != expected:
         raise RetickError(
             f"{name} is not the model that was saved: its SHA-256 digest is {digest or 'unknown'}, "
             f"and the checkpoint's is {expected!a:.70}; give the file as it was then"
         )
-    return digest
 
 
 def read_model(name: str, hint: Callable[[str], str] | None = None) -> bytes:
@@ -118,7 +122,8 @@ def read_model(name: str, hint: Callable[[str], str] | None = None) -> bytes:
         ) from None
     if name.endswith(".json"):
         raise RetickError(
-            f"{name} is not a Python file; to use it as a config, give it to --config"
+            f"{name} is not a Python file; to use it as a config, give it to --config, or as a "
+            "colony's checkpoint, to --resume"
         )
     if name.endswith((".rtk", ".rtl")):
         use = "retick run --resume" if name.endswith(".rtk") else "retick replay"

@@ -9,7 +9,17 @@ from retick._arguments import shown
 from retick._ffi import ffi
 
 # The notes that tell of the model, and so pass from a file to the files that descend from it.
-ORIGIN_KEYS = ("model", "model_sha256", "parameters", "built_hash", "drawing", "inexact")
+ORIGIN_KEYS = (
+    "model",
+    "model_sha256",
+    "parameters",
+    "built_hash",
+    "drawing",
+    "inexact",
+    "channels",
+    "controller",
+    "dt",
+)
 
 
 @functools.cache

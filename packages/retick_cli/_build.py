@@ -15,7 +15,12 @@ if TYPE_CHECKING:
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a Python file, or the name of a scene")
-    add("--output", required=True, metavar="FILE", help="the checkpoint, which ends in .rtk")
+    add(
+        "--output",
+        required=True,
+        metavar="FILE",
+        help="the checkpoint, in .rtk or a colony's .json",
+    )
     add("--emit-c", metavar="DIR", help="write the scripts as C there, with a typed header")
     add("--config", metavar="FILE", help="settings, as JSON; they override the model's own")
     _options.add_model_settings(parser)
@@ -27,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> int:
     _files.check_apart({"--output": arguments.output}, (arguments.model, arguments.config))
-    _files.check_output("--output", arguments.output, ".rtk", overwrite=arguments.overwrite)
+    _files.check_checkpoint(arguments.output, overwrite=arguments.overwrite)
     from retick import HostSystem
     from retick._reflect import Kernel
     from retick._writing import write_whole
@@ -36,6 +41,7 @@ def execute(arguments: Namespace) -> int:
     engine = run.engine
     with run, stage("output"):
         sources = {} if arguments.emit_c is None else _sources(engine, arguments)
+        _files.prepare_checkpoint(run, arguments.output)
         run.save(arguments.output)
         for path, text in sources.items():
             write_whole(path, [text.encode()])

@@ -1,13 +1,15 @@
 """Name the first tick, entities, fields and values in which two logs or checkpoints differ."""
 
 from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from retick_cli import _differences, _files, _models, _options
-from retick_cli._exits import FAILED, OK
+from retick_cli import _colony_files, _differences, _files, _models, _options
+from retick_cli._exits import FAILED, OK, Refusal
 
 if TYPE_CHECKING:
-    from retick_replay import Difference
+    from retick_replay import Diff, Difference
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,17 +22,35 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--json", action="store_true", help="print the result as JSON")
 
 
-def execute(arguments: Namespace) -> int:
+def _compare(arguments: Namespace) -> "Diff":
+    from retick_checkpoint._colony_json import is_json
     from retick_replay import diff
 
+    paths, limit = [arguments.a, arguments.b], arguments.memory_limit
+    a, b = (_colony_files.bundle_of(path, limit) for path in paths)
+    with ExitStack() as stack:
+        if any(map(is_json, paths)):
+            if a is None or b is None:
+                raise Refusal(
+                    "a colony's JSON can be compared only with another checkpoint of a colony; "
+                    "make one of a log with `retick replay LOG --to TICK --output FILE.json`"
+                )
+            paths = [_colony_files.as_engine_file(bundle, stack) for bundle in (a, b)]
+        options = _models.execution(arguments)
+        found = diff(paths[0], paths[1], limit=arguments.entries, memory_limit=limit, **options)
+    if a is None or b is None or a.controller == b.controller:
+        return found
+    if a.controller is None or b.controller is None:
+        note = f"only {'B' if a.controller is None else 'A'} has a controller"
+        return replace(found, notes=(*found.notes, note))
+    place = _colony_files.first_difference(a.controller, b.controller)
+    notes = (*found.notes, f"the controllers differ, first at {place!a:.200}")
+    return replace(found, result="divergent", notes=notes)
+
+
+def execute(arguments: Namespace) -> int:
     with _files.reading("diff", arguments.a), _files.reading("diff", arguments.b):
-        found = diff(
-            arguments.a,
-            arguments.b,
-            limit=arguments.entries,
-            memory_limit=arguments.memory_limit,
-            **_models.execution(arguments),
-        )
+        found = _compare(arguments)
     frames = [last - first for first, last in (found.ticks_a, found.ticks_b)]
     if arguments.json:
         report = {

@@ -4,9 +4,13 @@ import os
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from retick_cli._exits import Refusal, stage
 from retick_cli._hints import command_name
+
+if TYPE_CHECKING:
+    from retick_runner import Run
 
 _KINDS = {".rtk": "a checkpoint", ".rtl": "a log", ".json": "JSON", ".py": "a model"}
 
@@ -27,6 +31,23 @@ def check_output(flag: str, path: str, suffix: str, *, overwrite: bool) -> None:
         raise Refusal(f"cannot write {path!r}: its folder is not writable; choose another place")
     if not overwrite:
         refuse_existing([path])
+
+
+def check_checkpoint(path: str, *, overwrite: bool) -> None:
+    """Refuse a place where --output cannot go. A colony's JSON may name a folder to be made."""
+    is_json = path.lower().endswith(".json")
+    if not is_json or os.path.lexists(os.path.dirname(path) or os.curdir):
+        check_output("--output", path, ".json" if is_json else ".rtk", overwrite=overwrite)
+
+
+def prepare_checkpoint(run: "Run", path: str) -> None:
+    """Refuse a kind of file that the model cannot be saved as, and make its folder."""
+    with stage("output"):
+        run.check_output(path)
+    try:
+        os.makedirs(os.path.dirname(path) or os.curdir, exist_ok=True)
+    except OSError as error:
+        raise Refusal(f"cannot write {path!r}: {error.strerror}; choose another place") from None
 
 
 def refuse_existing(paths: Iterable[str]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-from retick_cli import _files, _models, _options
+from retick_cli import _colony_files, _files, _models, _options
 from retick_cli._differences import as_json
 from retick_cli._exits import OK, Refusal, stage
 
@@ -74,13 +74,23 @@ def execute(arguments: Namespace) -> int:
 
 def _survey(arguments: Namespace, wants_state: bool) -> dict[str, Any]:
     from retick_checkpoint import describe
+    from retick_checkpoint._colony_json import is_json
     from retick_replay._survey import survey_program, survey_state
 
-    described = describe(arguments.file, memory_limit=arguments.memory_limit)
-    report = _facts(described)
     with ExitStack() as stack:
-        engine = _open(arguments, described, stack)
-        report |= survey_program(engine)
+        if is_json(arguments.file):
+            bundle = _colony_files.bundle_of(arguments.file, arguments.memory_limit)
+            assert bundle is not None
+            if arguments.tick is not None:
+                raise Refusal(f"{arguments.file} holds one state, and no tick; leave --tick out")
+            report = {"kind": "colony checkpoint", **_colony_files.facts_of(bundle)}
+            report["provenance"], engine = bundle.provenance, bundle.simulation.engine
+        else:
+            described = describe(arguments.file, memory_limit=arguments.memory_limit)
+            report, engine = _facts(described), _open(arguments, described, stack)
+            if bundle := _colony_files.bundle_of(arguments.file, arguments.memory_limit):
+                report |= _colony_files.facts_of(bundle)
+            report |= survey_program(engine)
         if wants_state:
             limit = DEFAULT_LIMIT if arguments.limit is None else arguments.limit or None
             report["state"] = survey_state(engine, arguments.type, arguments.entity, limit)
@@ -139,7 +149,7 @@ def _facts(described: "Description") -> dict[str, Any]:
 
 def _lines(report: Mapping[str, Any]) -> Iterator[str]:
     for name, value in report.items():
-        if name in ("versions", "config"):
+        if name in ("versions", "config", "colony", "channels", "source_backend"):
             yield f"{name}: {_pairs(value)}"
         elif name == "provenance":
             yield "provenance:"

@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from retick_cli._exits import Refusal, stage
+from retick_cli._exits import Refusal, say, stage
 from retick_cli._files import reading
 
 if TYPE_CHECKING:
@@ -37,6 +37,13 @@ def execution(arguments: Namespace) -> dict[str, Any]:
     return {"backend": backend_of(arguments), "threads": arguments.threads, "isa": isa}
 
 
+def _legacy(arguments: Namespace) -> dict[str, Any]:
+    return {
+        "legacy": getattr(arguments, "legacy_model", None) is not None,
+        "trust_pickles": getattr(arguments, "trust_legacy_pickle", False),
+    }
+
+
 def configure(arguments: Namespace, base: "Config") -> tuple["Config", "ConfigWatcher | None"]:
     """Lay the config file over `base`, and the flags over that."""
     from retick import ConfigWatcher
@@ -57,7 +64,9 @@ def build(
     given, defaults = given_parameters(arguments), defaults or {}
     with stage("model"):
         empty = Model("the empty world", Context.engine)
-        model = empty if arguments.model is None else open_model(arguments.model)
+        model = (
+            empty if arguments.model is None else open_model(arguments.model, **_legacy(arguments))
+        )
     config, watcher = configure(arguments, model.config.merge(seed=seed))
     with stage("engine" if model is empty else "model"):
         run = build_run(
@@ -75,6 +84,7 @@ def resume(arguments: Namespace) -> tuple["Run", "ConfigWatcher | None"]:
     import retick_runner
     from retick._plugins import require_code
     from retick_replay._identity import SETTINGS
+    from retick_runner._colonies import ColonyRun
 
     with reading("resume", arguments.resume):
         run = retick_runner.start_from(
@@ -82,10 +92,17 @@ def resume(arguments: Namespace) -> tuple["Run", "ConfigWatcher | None"]:
             arguments.model,
             parameters=given_parameters(arguments),
             memory_limit=arguments.memory_limit,
+            **_legacy(arguments),
             dt=getattr(arguments, "dt", None),
             **execution(arguments),
         )
         require_code(run.engine._program)
+    if isinstance(run, ColonyRun):
+        if arguments.parameter:
+            raise Refusal("a colony's --parameter values come from its checkpoint; leave them out")
+        if arguments.seed not in (None, run.engine.config.seed):
+            say("run", "--seed is ignored: a colony's seed comes from its checkpoint")
+        arguments.seed = None
     config, watcher = configure(arguments, run.engine.config)
     for name in SETTINGS:
         saved, wanted = getattr(run.engine.config, name), getattr(config, name)

@@ -75,6 +75,11 @@ def add_model_settings(parser: ArgumentParser) -> None:
     add("--math", metavar="NAME", help="what a real is: fpx16_16 or fp32_pinned")
     add("--dt", type=duration, metavar="T", help="a colony's time step; default: the model's dt")
     add(
+        "--trust-legacy-pickle",
+        action="store_true",
+        help="let a CellModeller model load that program's pickles",
+    )
+    add(
         "--parameter",
         type=parameter,
         action="append",

@@ -1,9 +1,9 @@
 """Play a log and verify every tick, with its own program or with today's model."""
 
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from retick_cli._exits import FAILED, OK, Refusal, describe, say, stage
 if TYPE_CHECKING:
     from retick import RetickError
     from retick_replay import Diff, Player
+    from retick_runner import Run
 
 Write = Callable[[int, int], object]
 
@@ -29,6 +30,7 @@ class _Outcome:
     change: "Diff | None" = None
     failure: "RetickError | None" = None
     output: str | None = None
+    rerun: "Run | None" = None  # a colony's model, whose commands the log's cannot stand for
     notes: list[str] = field(default_factory=list)
 
     def take(self, tick: int, hash: int) -> None:
@@ -95,6 +97,8 @@ def execute(arguments: Namespace) -> int:
         write = _hash_writer(arguments, stack)
         if outcome.change:
             write(outcome.tick, outcome.hash)
+        elif outcome.rerun:
+            _play_beside(arguments, player, outcome.rerun, end, write, outcome)
         else:
             _play(arguments, player, end, write, outcome)
     sys.stdout.flush()
@@ -112,7 +116,7 @@ def _check(arguments: Namespace) -> None:
     )
     _files.check_hashes(arguments.hashes)
     if arguments.output is not None:
-        _files.check_output("--output", arguments.output, ".rtk", overwrite=arguments.overwrite)
+        _files.check_checkpoint(arguments.output, overwrite=arguments.overwrite)
 
 
 def _baseline(arguments: Namespace, player: "Player") -> Sequence[int] | None:
@@ -139,6 +143,7 @@ def _check_settings(arguments: Namespace, player: "Player") -> None:
 def _take_model(
     arguments: Namespace, player: "Player", outcome: _Outcome, stack: ExitStack
 ) -> None:
+    from retick import RetickError
     from retick_replay._regression import diff_start, starts_as_built
     from retick_runner._origin import recorded_parameters
 
@@ -147,9 +152,19 @@ def _take_model(
         recorded = recorded_parameters(described.provenance)
     if recorded is None:
         outcome.notes.append("the log could not hold its parameters; give them with --parameter")
+    if arguments.dt is None:
+        with suppress(KeyError, ArgumentTypeError):
+            arguments.dt = _options.duration(described.provenance["dt"])
     run, _ = _models.build(arguments, seed=described.config.seed, defaults=recorded)
     engine = stack.enter_context(run).engine
     with stage("replay"):
+        if run.model is not engine:
+            outcome.rerun = run
+            if arguments.keep_start or not starts_as_built(player):
+                raise RetickError(
+                    "a log holds no controller's state, so a colony's model can be checked only "
+                    "from where build() left it; play this log without --model"
+                )
         if not starts_as_built(player):
             outcome.notes.append("the log starts after build(), whose state is not compared")
         elif arguments.verify and not arguments.keep_start:
@@ -157,8 +172,9 @@ def _take_model(
         if outcome.change:
             outcome.differ(engine.tick, described.hash, engine.state_hash(), "log")
             outcome.take(engine.tick, engine.state_hash())
-            outcome.notes.append("--keep-start runs the model on from the recorded state")
-        else:
+            if not outcome.rerun:
+                outcome.notes.append("--keep-start runs the model on from the recorded state")
+        elif not outcome.rerun:
             player._drive(engine)
 
 
@@ -209,14 +225,38 @@ def _play(
                 outcome.notes.append("the recorded run failed in this tick too")
 
 
+def _play_beside(
+    arguments: Namespace, player: "Player", run: "Run", end: int, write: Write, outcome: _Outcome
+) -> None:
+    """Step a colony's controller beside its log, until they part."""
+    from retick_replay._diff import diff_states
+
+    with stage("replay"):
+        while True:
+            tick, hash = run.engine.tick, run.engine.state_hash()
+            outcome.take(tick, hash)
+            write(tick, hash)
+            if arguments.verify and hash != (recorded := player.engine.state_hash()):
+                outcome.differ(player.tick, recorded, hash, "log")
+                outcome.change = diff_states(player.engine, run.engine, arguments.entries)
+                return
+            if player.tick == end:
+                break
+            player.step()
+            run.step()
+        _conclude(arguments, player, outcome)
+
+
 def _conclude(arguments: Namespace, player: "Player", outcome: _Outcome) -> None:
-    import retick_checkpoint
+    from retick_runner._colonies import run_of
 
     if outcome.baseline is not None and len(outcome.baseline) != outcome.lines:
         outcome.baseline_lines = (len(outcome.baseline), outcome.lines)
     if arguments.output is not None and outcome.result == "ok":
         with stage("output"):
-            retick_checkpoint.save(player.engine, arguments.output)
+            run = outcome.rerun or run_of(player.engine)
+            _files.prepare_checkpoint(run, arguments.output)
+            run.save(arguments.output)
         outcome.output = arguments.output
     if arguments.to is None:
         player.step()

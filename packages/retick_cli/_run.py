@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
-from retick_cli import _files, _models, _options, _run_reports
+from retick_cli import _colony_run, _files, _models, _options, _run_reports
 from retick_cli._exits import FAILED, Refusal, describe, say, stage
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_mutually_exclusive_group().add_argument
     add("model", nargs="?", metavar="MODEL", help="a Python file, or the name of a scene")
     add("--model", dest="model_option", metavar="MODEL", help="the same, as an option")
+    add("--legacy-model", metavar="FILE", help="a CellModeller model, if its text does not show it")
 
     add = parser.add_mutually_exclusive_group().add_argument
     add("--config", metavar="FILE", help="settings, as JSON; they override the model's own")
@@ -41,7 +42,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--steps", type=count, metavar="N", help="run N ticks; 0 runs none")
 
     add = parser.add_argument
-    add("--resume", metavar="CHECKPOINT", help="run on from it; host systems need the model too")
+    add(
+        "--resume",
+        metavar="CHECKPOINT",
+        help="run on from it; give the model too if it has a controller or host systems",
+    )
     add("--pace", action=BooleanOptionalAction, help="follow the wall clock, or go flat out")
     _options.add_model_settings(parser)
     _options.add_execution(parser)
@@ -50,8 +55,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--replay", metavar="LOG", help="record the run, in a file that ends in .rtl")
     add("--replay-limit", type=_options.size, metavar="SIZE", help="the log's cap; default: 128M")
     add("--keyframe-every", type=period, metavar="N", help="ticks between the log's keyframes")
-    add("--output", metavar="CHECKPOINT", help="save the last state, in a file that ends in .rtk")
+    add("--output", metavar="CHECKPOINT", help="save the last state, in .rtk or a colony's .json")
     add("--checkpoint-every", type=count, default=0, metavar="N", help="save beside --output too")
+    _colony_run.add_arguments(parser)
     _run_reports.add_arguments(parser)
     add("--overwrite", action="store_true", help="let outputs replace files; --hashes always does")
     add("--quiet", action="store_true", help="show no progress and no info events")
@@ -66,17 +72,20 @@ def execute(arguments: Namespace) -> int:
     with showing_info(not arguments.quiet), ExitStack() as stack:
         run, watcher = (_models.build if arguments.resume is None else _models.resume)(arguments)
         engine = stack.enter_context(run).engine
-        _observe(engine, watcher, arguments, stack)
+        _observe(run, watcher, arguments, stack)
+        colony = _colony_run.ColonyReport(run, arguments, has_bar=sys.stderr.isatty())
         reports = _run_reports.Reports(engine, arguments)
         outputs = _open_outputs(run, arguments, stack)
         failure, interrupted = _run(run, arguments)
-    return _summarise(engine, failure, interrupted, outputs, reports, arguments)
+    return _summarise(engine, failure, interrupted, outputs, reports, colony, arguments)
 
 
 def _resolve(arguments: Namespace) -> None:
     """Fold the options that are aliases into one another, and check those that interact."""
     if arguments.model is None:
-        arguments.model = arguments.model_option
+        arguments.model = (
+            arguments.model_option if arguments.legacy_model is None else arguments.legacy_model
+        )
     _run_reports.resolve(arguments)
     if arguments.headless is not None:
         arguments.config = arguments.headless
@@ -85,7 +94,7 @@ def _resolve(arguments: Namespace) -> None:
         arguments.ticks = arguments.steps
     if arguments.model is None and arguments.config is None and arguments.resume is None:
         raise Refusal("nothing to run; give a model, as in: retick run particles --ticks 600")
-    if arguments.ticks is None and not arguments.pace:
+    if arguments.ticks is None and not arguments.pace and arguments.stop_cell_count is None:
         raise Refusal("the run has no end; give --ticks N, or --ticks 0 to run until stopped")
     arguments.ticks = arguments.ticks or 0
     if arguments.checkpoint_every and arguments.output is None:
@@ -105,7 +114,7 @@ def _check_files(arguments: Namespace) -> None:
     _files.check_apart({**written, "--output": arguments.output}, sources)
     _files.check_hashes(arguments.hashes)
     if arguments.output is not None:
-        _files.check_output("--output", arguments.output, ".rtk", overwrite=arguments.overwrite)
+        _files.check_checkpoint(arguments.output, overwrite=arguments.overwrite)
     if partial is not None:
         _files.check_output("--replay", log, ".rtl", overwrite=arguments.overwrite)
         if os.path.lexists(partial) and not arguments.overwrite:
@@ -116,18 +125,19 @@ def _check_files(arguments: Namespace) -> None:
 
 
 def _observe(
-    engine: "Engine", watcher: "ConfigWatcher | None", arguments: Namespace, stack: ExitStack
+    run: "Run", watcher: "ConfigWatcher | None", arguments: Namespace, stack: ExitStack
 ) -> None:
     from retick_runner import Reloader
     from retick_runner._observers import ConfigReloader
 
+    engine = run.engine
     with stage("engine"):
         if arguments.steps == 0:
             engine.attach(SimpleNamespace(on_start=lambda engine: engine.interrupt()))
         # A pipe can be read only once.
         if watcher and arguments.pace and os.path.isfile(watcher.path):
             engine.attach(ConfigReloader(watcher, lambda error: _say(describe("config", error))))
-        if arguments.pace and arguments.model and os.path.isfile(arguments.model):
+        if arguments.pace and run.model is engine and os.path.isfile(arguments.model or ""):
             engine.attach(Reloader(on_error=_say_not_reloaded))
         if sys.stderr.isatty() and not arguments.quiet:
             from retick_cli._progress import progress_bar
@@ -142,6 +152,7 @@ def _open_outputs(run: "Run", arguments: Namespace, stack: ExitStack) -> _Output
 
     engine, outputs = run.engine, _Outputs()
     if arguments.output is not None:
+        _files.prepare_checkpoint(run, arguments.output)
         outputs.checkpoints = Checkpoints(run, arguments.output, arguments.checkpoint_every)
         if not arguments.overwrite and arguments.steps != 0:
             end = engine.tick + arguments.ticks if arguments.ticks else None
@@ -191,18 +202,21 @@ def _run(run: "Run", arguments: Namespace) -> tuple["RetickError | None", bool]:
 
 
 def _calls_behind(failure: "RetickError") -> str:
-    """The traceback of a host system's exception without the engine's frames, if it adds any."""
+    """The traceback of the model's own exception without our frames, if it adds any."""
     import traceback
 
     if failure.code != "system_failed" or failure.__cause__ is None:
         return ""
+    ours = ("retick", "retick_colony", "retick_runner", "contextlib")
     calls = traceback.StackSummary.extract(
         (frame, line)
         for frame, line in traceback.walk_tb(failure.__cause__.__traceback__)
-        if str(frame.f_globals.get("__name__")).partition(".")[0] not in ("retick", "contextlib")
+        if str(frame.f_globals.get("__name__")).partition(".")[0] not in ours
     )
+    # The message of a host system has its innermost call already.
+    shown = 0 if isinstance(failure, RuntimeError) else 1
     text = "".join(calls.format()).rstrip()
-    return f"\nTraceback (most recent call last):\n{text}" if len(calls) > 1 else ""
+    return f"\nTraceback (most recent call last):\n{text}" if len(calls) > shown else ""
 
 
 def _summarise(
@@ -211,6 +225,7 @@ def _summarise(
     interrupted: bool,
     outputs: _Outputs,
     reports: _run_reports.Reports,
+    colony: _colony_run.ColonyReport,
     arguments: Namespace,
 ) -> int:
     report = engine.report
@@ -227,10 +242,11 @@ def _summarise(
     if arguments.json:
         error = str(failure) if failure else None
         summary |= {"interrupted": interrupted, "error": error}
-        print(json.dumps({**summary, **files, **reports.to_json()}))
+        print(json.dumps({**summary, **files, **colony.facts, **reports.to_json()}))
     else:
         print("retick-run headless", *(f"{name}={value}" for name, value in summary.items()))
         print(*reports.lines(), sep="\n")
+        colony.tell(files.get("output"), failed=failure is not None)
     code = reports.finish()
     return FAILED if failure else code
 

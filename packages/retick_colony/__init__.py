@@ -1,6 +1,22 @@
 """Colonies of rod-shaped cells: the simulation, its controllers and its checkpoints."""
 
+from retick_checkpoint import CheckpointError
+from retick_checkpoint._colony_json import CHECKPOINT_FORMAT, CHECKPOINT_VERSION
+from retick_checkpoint._json_text import JSONValue
 from retick_colony._backends import BackendInfo, backend_available, backend_device_count
+from retick_colony._batch import RunProgress, RunSummary, run_simulation
+from retick_colony._biomass import biomass_volume, capsule_volume
+from retick_colony._channels import ChannelMetadata, ChannelMetadataError
+from retick_colony._checkpoints import (
+    CheckpointBundle,
+    CheckpointSourceBackend,
+    load_checkpoint,
+    load_checkpoint_bundle,
+    save_checkpoint,
+)
+from retick_colony._context import ModelContext
+from retick_colony._controller import NativeController, SimulationController
+from retick_colony._division import UniformLengthDivision, capped_founder_length
 from retick_colony._enums import (
     BackendFeature,
     BackendKind,
@@ -11,6 +27,12 @@ from retick_colony._enums import (
     SolverBreakdown,
     SolverStatus,
     SphereRegion,
+)
+from retick_colony._errors import (
+    BatchError,
+    ControllerPlanError,
+    ControllerStateError,
+    LegacyCompatibilityError,
 )
 from retick_colony._grid import (
     GridBoundary,
@@ -23,6 +45,10 @@ from retick_colony._grid import (
     SignalSolveParameters,
     SignalSolveReport,
 )
+from retick_colony._mechanics_config import MechanicsConfig, YieldingGrowth
+from retick_colony._models import build_model, native_simulation
+from retick_colony._plans import CellUpdate, ColumnUpdate, DivisionRequest, StepPlan
+from retick_colony._random_state import capture_random_state, restore_random_state
 from retick_colony._rate_builder import RateExpression, RatePlanBuilder
 from retick_colony._rates import (
     CoupledRatePlan,
@@ -42,8 +68,19 @@ from retick_colony._results import (
     RelaxationReport,
     SolverReport,
 )
+from retick_colony._scenes import (
+    MAX_SCENE_CHANNELS,
+    SceneError,
+    SceneFrame,
+    capture_scene,
+    dumps_scene,
+    load_scene,
+    parse_scene,
+    save_scene,
+)
 from retick_colony._simulation import Simulation
 from retick_colony._state import ColonyState
+from retick_colony._steps import ControllerStep, DivisionEvent
 from retick_colony._values import (
     BoxConstraintInit,
     CellInit,
@@ -57,32 +94,58 @@ from retick_colony._values import (
     SphereConstraintInit,
 )
 from retick_colony._vector import Vec3
+from retick_colony.legacy._adapter import LegacyModelAdapter
+from retick_colony.legacy._cells import LegacyCell
+from retick_colony.legacy._models import build_legacy_model, resume_legacy_model
 
 __all__ = [
+    "CHECKPOINT_FORMAT",
+    "CHECKPOINT_VERSION",
+    "MAX_SCENE_CHANNELS",
     "BackendFeature",
     "BackendInfo",
     "BackendKind",
+    "BatchError",
     "BoxConstraintInit",
     "CellContact",
     "CellCorrection",
     "CellInit",
     "CellSnapshot",
+    "CellUpdate",
+    "ChannelMetadata",
+    "ChannelMetadataError",
+    "CheckpointBundle",
+    "CheckpointError",
+    "CheckpointSourceBackend",
     "ColonyState",
+    "ColumnUpdate",
     "ConstraintContactParameters",
     "ConstraintRegion",
     "ContactGraph",
     "ContactParameters",
+    "ControllerPlanError",
+    "ControllerStateError",
+    "ControllerStep",
     "CoupledRatePlan",
     "CylinderConstraintInit",
+    "DivisionEvent",
+    "DivisionRequest",
     "ExternalConstraintKind",
     "ExternalContact",
     "ExternalContactGraph",
     "GridBoundary",
     "GridBoundaryKind",
     "GridShape",
+    "JSONValue",
+    "LegacyCell",
+    "LegacyCompatibilityError",
+    "LegacyModelAdapter",
+    "MechanicsConfig",
     "MechanicsIntegrationParameters",
     "MechanicsParameters",
     "MechanicsSolveResult",
+    "ModelContext",
+    "NativeController",
     "PlaneConstraintInit",
     "RateCell",
     "RateExpression",
@@ -93,6 +156,10 @@ __all__ = [
     "RelaxationReport",
     "RodContactLocation",
     "RodEndpoint",
+    "RunProgress",
+    "RunSummary",
+    "SceneError",
+    "SceneFrame",
     "SignalGridAffineReaction",
     "SignalGridSpec",
     "SignalGridVelocityField",
@@ -100,13 +167,35 @@ __all__ = [
     "SignalSolveParameters",
     "SignalSolveReport",
     "Simulation",
+    "SimulationController",
     "SolverBreakdown",
     "SolverReport",
     "SolverStatus",
     "SpeciesRatePlan",
     "SphereConstraintInit",
     "SphereRegion",
+    "StepPlan",
+    "UniformLengthDivision",
     "Vec3",
+    "YieldingGrowth",
     "backend_available",
     "backend_device_count",
+    "biomass_volume",
+    "build_legacy_model",
+    "build_model",
+    "capped_founder_length",
+    "capsule_volume",
+    "capture_random_state",
+    "capture_scene",
+    "dumps_scene",
+    "load_checkpoint",
+    "load_checkpoint_bundle",
+    "load_scene",
+    "native_simulation",
+    "parse_scene",
+    "restore_random_state",
+    "resume_legacy_model",
+    "run_simulation",
+    "save_checkpoint",
+    "save_scene",
 ]

@@ -32,4 +32,4 @@ class BatchError(RetickError, RuntimeError):
 
 
 class LegacyCompatibilityError(RetickError, RuntimeError):
-    """A CellModeller model that uses something which Retick does not take."""
+    """A CellModeller model, or its saved state, that cannot be run."""

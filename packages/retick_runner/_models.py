@@ -1,4 +1,4 @@
-"""From a model's path, name or `build` function to an engine."""
+"""From a model's path, name or `build` function to a run."""
 
 import difflib
 import importlib
@@ -9,11 +9,22 @@ from dataclasses import dataclass, field, fields
 from types import ModuleType
 from typing import Any
 
-from retick import Config, Context, Engine, RetickError
+from retick import Config, Engine, RetickError
 from retick._log import emit
 from retick._model_errors import model_code
-from retick._model_files import checked_digest, importing_beside, read_model, run_file
+from retick._model_files import check_digest, checked_digest, importing_beside, read_model
 from retick._plugins import load_standing
+from retick_checkpoint._json_rules import MAX_F32
+from retick_colony import CheckpointBundle, ModelContext
+from retick_colony._models import (
+    call_model,
+    check_model,
+    is_runnable,
+    model_provenance,
+    run_model_file,
+)
+from retick_colony.legacy._models import COMPATIBILITY, LegacyModel, is_legacy_source
+from retick_runner._colonies import ColonyRun
 from retick_runner._origin import note_origin
 from retick_runner._recipes import remember
 from retick_runner._runs import Run
@@ -32,10 +43,21 @@ class Model:
     file: str | None = None
     sha256: str | None = None
     is_module: bool = False  # and not a function that was handed over
+    resume: Callable[[Any, Any], object] | None = None
+    dt: float | None = None
+    is_legacy: bool = False
+
+    @property
+    def is_colony(self) -> bool:
+        """Whether it looks like one. Only what `build` returns can tell for certain."""
+        return self.dt is not None or self.resume is not None
+
+
+ModelSource = str | os.PathLike[str] | Build | Model
 
 
 def load(
-    model: str | os.PathLike[str] | Build,
+    model: ModelSource,
     *,
     seed: int | None = None,
     parameters: Mapping[str, object] | None = None,
@@ -50,7 +72,7 @@ def load(
 
 
 def start(
-    model: str | os.PathLike[str] | Build,
+    model: ModelSource,
     *,
     seed: int | None = None,
     parameters: Mapping[str, object] | None = None,
@@ -59,29 +81,44 @@ def start(
     math: str | None = None,
     isa: str | None = None,
     dt: float | None = None,
+    trust_pickles: bool = False,
 ) -> Run:
     """Build a model: a Python file, the name of a scene, or a `build` function.
 
     `seed` and `math` override the `config` of the model's module, and `dt` a colony's `dt`. Any
     fault is a `RetickError`; one in the model's own code gives its file and line, and has the
-    original as its cause.
+    original as its cause. `trust_pickles` lets a CellModeller model load that program's pickles.
     """
-    opened = open_model(model)
+    opened = open_model(model, trust_pickles=trust_pickles)
     config = opened.config.merge(seed=seed, math=math)
     return build_run(
         opened, config, parameters=parameters, backend=backend, threads=threads, isa=isa, dt=dt
     )
 
 
-def open_model(model: str | os.PathLike[str] | Build, *, sha256: str | None = None) -> Model:
-    """Run a model's module. With `sha256`, none of it runs unless its file has that digest."""
+def open_model(
+    model: ModelSource,
+    *,
+    sha256: str | None = None,
+    legacy: bool = False,
+    trust_pickles: bool = False,
+) -> Model:
+    """Run a model's module. With `sha256`, none of it runs unless its file has that digest.
+
+    A CellModeller model is told by its text, or by `legacy`.
+    """
+    if isinstance(model, Model):
+        check_digest(model.name, model.sha256, sha256)
+        return model
     if callable(model):
-        config = getattr(model, "__globals__", {}).get("config")
+        names = getattr(model, "__globals__", {})
+        config = names.get("config")
         name = getattr(model, "__name__", "the model")
         file = getattr(getattr(model, "__code__", None), "co_filename", None)
         source = read_model(file) if file and os.path.isfile(file) else None
         config = config if isinstance(config, Config) else Config()
-        return Model(name, model, config, file, checked_digest(name, source, sha256))
+        digest = checked_digest(name, source, sha256)
+        return Model(name, model, config, file, digest, **_colony_members(names))
     if not isinstance(model, str | os.PathLike):
         raise RetickError(
             f"the model is {model!r}; give a file's path, a scene's name or a build function"
@@ -95,8 +132,11 @@ def open_model(model: str | os.PathLike[str] | Build, *, sha256: str | None = No
     else:
         file, source = os.path.abspath(name), read_model(name, scene_hint)
         digest = checked_digest(name, source, sha256)
+        if legacy or is_legacy_source(source):
+            old = LegacyModel(file, source, trust_pickles=trust_pickles)
+            return Model(name, old.build, Config(), file, digest, resume=old.resume, is_legacy=True)
         with model_code(name, file):
-            module = run_file(file, source)
+            module = run_model_file(file, source)
     return _from_module(name, file, module, digest)
 
 
@@ -113,15 +153,26 @@ def build_run(
 ) -> Run:
     """Run a model's `build`. It must ask for every parameter that is not `optional`."""
     parameters = {} if parameters is None else parameters
-    context = Context(config, parameters=parameters, backend=backend, threads=threads, isa=isa)
-    neighbours = importing_beside(model.file) if model.file else nullcontext()
-    with model_code(model.name, model.file, parameters), neighbours:
-        engine = model.build(context)
-    if not isinstance(engine, Engine):
+    context = ModelContext(
+        backend, config=config, dt=dt, parameters=parameters, threads=threads, isa=isa
+    )
+    built = run_model(model, context, None)
+    if is_runnable(built):
+        check_model(model.name, built, context, None)
+        run: Run = colony_run(model, built, context)
+    elif not isinstance(built, Engine):
         raise RetickError(
-            f"{model.name}: build() returned {engine!r:.60}; "
-            "return the engine that context.engine() gives"
+            f"{model.name}: build() returned {built!r:.60}; return the engine that "
+            "context.engine() gives, a colony from context.simulation(), or its controller"
         )
+    elif dt is not None:
+        built.shutdown()
+        raise RetickError(
+            f"dt is for a colony, and {model.name} is not one; leave it out, or set tick_rate_hz"
+        )
+    else:
+        run = Run(built, built)
+    engine = run.engine
     _check_built(model, config, engine)
     load_standing(engine._program)
     requested = sorted(context.requested)
@@ -136,7 +187,25 @@ def build_run(
     note_origin(engine, os.path.basename(model.name), model.sha256, used)
     if model.file and model.is_module:
         remember(engine, model.file, model.config, used)
-    return Run(engine, engine)
+    return run
+
+
+def run_model(model: Model, context: ModelContext, checkpoint: CheckpointBundle | None) -> Any:
+    """Call a model's `build`, or with a checkpoint its `resume`."""
+    neighbours = importing_beside(model.file) if model.file else nullcontext()
+    with model_code(model.name, model.file, context._parameters), neighbours:
+        return call_model(model.name, vars(model), context, checkpoint)
+
+
+def colony_run(model: Model, built: Any, context: ModelContext) -> ColonyRun:
+    facts = model_provenance(model.file, model.sha256, context)
+    facts |= COMPATIBILITY if model.is_legacy else {}
+    run = ColonyRun(built, model.name, {"model": facts})
+    # A CellModeller model sets its own on the `sim` that it is given.
+    default = built.dt if model.is_legacy else model.dt
+    run.dt = default if context.dt is None else context.dt
+    run.can_resume = model.resume is not None or built is run.simulation
+    return run
 
 
 def _from_module(name: str, file: str, module: ModuleType, sha256: str | None) -> Model:
@@ -148,7 +217,14 @@ def _from_module(name: str, file: str, module: ModuleType, sha256: str | None) -
         raise RetickError(
             f"{name}: config is {config!r:.60}; make it an rt.Config(...), or give it another name"
         )
-    return Model(name, build, config, file, sha256, is_module=True)
+    return Model(name, build, config, file, sha256, is_module=True, **_colony_members(vars(module)))
+
+
+def _colony_members(names: Mapping[str, Any]) -> dict[str, Any]:
+    """A module's `resume` and `dt`. A model that is no colony may use the names otherwise."""
+    resume, dt = names.get("resume"), names.get("dt")
+    is_time = isinstance(dt, int | float) and 0 <= dt <= MAX_F32
+    return {"resume": resume if callable(resume) else None, "dt": dt if is_time else None}
 
 
 def _check_built(model: Model, config: Config, engine: Engine) -> None:

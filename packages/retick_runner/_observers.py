@@ -1,7 +1,6 @@
 """What a run does beside ticking: writing files, following its config, and heeding signals."""
 
 import os
-import re
 import signal
 import threading
 import time
@@ -10,6 +9,7 @@ from contextlib import contextmanager
 from types import FrameType
 
 from retick import ConfigWatcher, Engine, RetickError
+from retick_colony._batch import existing_periodic
 from retick_runner._recipes import stamp_of
 from retick_runner._runs import Run
 
@@ -66,16 +66,11 @@ class Checkpoints:
             self.on_tick = self._save_if_due
 
     def sibling(self, tick: int) -> str:
-        stem, suffix = os.path.splitext(self.path)
-        return f"{stem}.step-{tick:08}{suffix}"
+        return self._run.periodic_name(self.path, tick)
 
     def existing_siblings(self, start: int, end: int | None) -> list[str]:
         """Those that a run from tick `start` to `end` would replace."""
-        folder = os.path.dirname(self.path) or os.curdir
-        names = os.listdir(folder) if self._every else []
-        ticks = {int(tick) for name in names for tick in re.findall(r"\.step-([0-9]+)", name)}
-        due = (t for t in sorted(ticks) if t % self._every == 0 and start < t <= (end or t))
-        return [self.sibling(tick) for tick in due if os.path.lexists(self.sibling(tick))]
+        return existing_periodic(self.path, self._every, start, end, self._run.periodic_name)
 
     def on_start(self, engine: Engine) -> None:
         self._has_started = True

@@ -45,3 +45,16 @@ def recorded_parameters(provenance: Mapping[str, str]) -> dict[str, object] | No
             code="malformed_input",
         ) from None
     return parameters if isinstance(parameters, dict) else None
+
+
+def check_unchanged(
+    name: str, parameters: Mapping[str, object] | None, recorded: Mapping[str, object] | None
+) -> None:
+    """Refuse parameters other than those that the checkpoint `name` records."""
+    for key, value in (parameters or {}).items():
+        if recorded is not None and (key not in recorded or recorded[key] != value):
+            was = f"was {recorded[key]!a:.60}" if key in recorded else "was not given"
+            raise RetickError(
+                f"the parameter {key!r} {was} when {name} was saved, and a resumed run cannot "
+                "change it; leave it out"
+            )

@@ -1,4 +1,4 @@
-"""From a checkpoint to an engine that can run on."""
+"""From a checkpoint to a run."""
 
 import os
 from collections.abc import Mapping
@@ -7,15 +7,19 @@ from typing import Any
 import retick_checkpoint
 from retick import Config, RetickError
 from retick._errors import printable
+from retick_checkpoint._checkpoints import read_attachment
+from retick_checkpoint._colony_json import is_json
+from retick_colony._simulation import is_colony
 from retick_replay._identity import SETTINGS
-from retick_runner._models import Build, build_run, open_model
-from retick_runner._origin import recorded_parameters
+from retick_runner._colony_resume import resume_colony
+from retick_runner._models import ModelSource, build_run, open_model
+from retick_runner._origin import check_unchanged, recorded_parameters
 from retick_runner._runs import Run
 
 
 def resume(
     checkpoint: str | os.PathLike[str],
-    model: str | os.PathLike[str] | Build | None = None,
+    model: ModelSource | None = None,
     *,
     parameters: Mapping[str, object] | None = None,
     backend: str = "auto",
@@ -31,7 +35,7 @@ def resume(
 
 def start_from(
     checkpoint: str | os.PathLike[str],
-    model: str | os.PathLike[str] | Build | None = None,
+    model: ModelSource | None = None,
     *,
     parameters: Mapping[str, object] | None = None,
     backend: str = "auto",
@@ -39,28 +43,31 @@ def start_from(
     isa: str | None = None,
     memory_limit: int | None = None,
     dt: float | None = None,
+    legacy: bool = False,
+    trust_pickles: bool = False,
 ) -> Run:
-    """Load a checkpoint to run on from. One with host systems needs its `model`, for their code.
+    """Load a checkpoint to run on from. Host systems or a controller need the `model`.
 
     None of the model runs unless its file's SHA-256 is the recorded one. It is built with the
-    recorded settings and parameters; give `parameters` only if JSON could not hold them.
+    recorded settings and parameters; give `parameters` only if JSON could not hold them. A colony
+    keeps its recorded `dt` unless another is given.
     """
     name = os.fspath(checkpoint)
+    options: dict[str, Any] = {"backend": backend, "threads": threads, "isa": isa}
+    colony = {"dt": dt, "legacy": legacy, "trust_pickles": trust_pickles, **options}
+    colony |= {"parameters": parameters, "memory_limit": memory_limit}
+    if is_json(name):
+        return resume_colony(name, model, None, **colony)
     saved = retick_checkpoint.describe(checkpoint, memory_limit=memory_limit)
     if saved.kind == "log":
         raise RetickError(
             f"{name} is a log, not a checkpoint; make one with "
             "`retick replay LOG --to TICK --output FILE.rtk`"
         )
+    if read_attachment(name):
+        return resume_colony(name, model, saved.config, **colony)
     recorded = recorded_parameters(saved.provenance)
-    for key, value in (parameters or {}).items():
-        if recorded is not None and (key not in recorded or recorded[key] != value):
-            was = f"was {recorded[key]!a:.60}" if key in recorded else "was not given"
-            raise RetickError(
-                f"the parameter {key!r} {was} when {name} was saved, and a resumed run cannot "
-                "change it; leave it out"
-            )
-    options: dict[str, Any] = {"backend": backend, "threads": threads, "isa": isa}
+    check_unchanged(name, parameters, recorded)
     if model is None:
         if saved.host_systems:
             was = printable(saved.provenance.get("model", "unknown"))[:80]
@@ -69,14 +76,22 @@ def start_from(
                 f"saved from ({was}) with --model"
             )
         engine = retick_checkpoint.load(checkpoint, memory_limit=memory_limit, **options)
-        return Run(engine, engine)
+        if not is_colony(engine):
+            return Run(engine, engine)
+        engine.shutdown()
+        return resume_colony(name, None, saved.config, **colony)
+    if "controller" in saved.provenance:
+        raise RetickError(
+            f"{name} was saved without its controller, as a replay saves, so no model can resume "
+            "it; resume a checkpoint that `retick run` wrote"
+        )
     if "model_sha256" not in saved.provenance:
         fix = "use retick_checkpoint.restore()" if saved.host_systems else "leave the model out"
         raise RetickError(f"{name} was not saved from a model's file, so it has no digest; {fix}")
     opened = open_model(model, sha256=saved.provenance["model_sha256"])
     config = with_settings_of(saved.config, opened.config)
     given = parameters if recorded is None else recorded
-    run = build_run(opened, config, parameters=given, **options)
+    run = build_run(opened, config, parameters=given, dt=dt, **options)
     try:
         retick_checkpoint.restore(run.engine, checkpoint, memory_limit=memory_limit)
     except RetickError:

@@ -1,9 +1,10 @@
 """The one way to drive a model, whether its `build` returned an engine or a colony."""
 
+import os
 from typing import Any, Self
 
 import retick_checkpoint
-from retick import Engine, RunReport
+from retick import Engine, RetickError, RunReport
 from retick._files import FilePath
 
 
@@ -11,12 +12,14 @@ class Run:
     """A built model. Step and save it through this; observe, read and hash it through `engine`.
 
     `model` is what `build` returned. A step is one tick of the engine: for a colony, one
-    biological step of `dt`, which is None for any other model.
+    biological step of `dt`, which any other model ignores. `can_resume` is False for a controller
+    whose model has no `resume`.
     """
 
     def __init__(self, model: Any, engine: Engine) -> None:
         self.model, self.engine = model, engine
         self.dt: float | None = None
+        self.can_resume = True
 
     def __enter__(self) -> Self:
         return self
@@ -33,6 +36,18 @@ class Run:
     ) -> RunReport:
         """As `Engine.run_headless`: run `max_ticks` more ticks, or until stopped, and shut down."""
         return self.engine.run_headless(max_ticks, frame_budget_ticks, pace=pace)
+
+    def check_output(self, path: FilePath) -> None:
+        """Refuse, before a long run, a kind of file that `save` could not write."""
+        if os.fspath(path).lower().endswith(".json"):
+            raise RetickError(
+                f"{os.fspath(path)} is named as JSON, which is for colonies; end it in .rtk"
+            )
+
+    def periodic_name(self, path: str, tick: int) -> str:
+        """Where the checkpoint of a tick goes, beside the last one at `path`."""
+        stem, suffix = os.path.splitext(path)
+        return f"{stem}.step-{tick:08}{suffix}"
 
     def save(self, path: FilePath) -> None:
         """Write a checkpoint that `start_from` can run on from."""

@@ -5,6 +5,7 @@ from retick_replay import Recorder
 from retick_runner import load
 from retick_runner._scenes import scene_modules
 from tests.replay.processes import in_new_process
+from tests.scenes.paths import COLONY_SCENES
 
 SMALL = {"life": {"width": 24, "height": 16}, "simtick": {}}
 
@@ -29,7 +30,7 @@ print(json.dumps([runs, played]))
 """
 
 
-@pytest.mark.parametrize("scene", scene_modules())
+@pytest.mark.parametrize("scene", sorted(scene_modules().keys() - COLONY_SCENES))
 def test_restoring_at_any_tick_in_a_new_process_gives_the_unbroken_runs_hashes(scene, tmp_path):
     # The arena starts crowded, and is followed for long enough to show a late divergence.
     count, end = (50, 350) if scene == "arena" else (25, 60)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import retick as rt
-from retick_runner import load
+from retick_runner import start
 from retick_runner._scenes import scene_modules
 from tests.record import files, library, sample
 
@@ -84,8 +84,9 @@ def test_the_documented_bytes_are_those_of_a_real_log(tmp_path):
 
 @pytest.mark.parametrize("scene", sorted(scene_modules()))
 def test_each_scene_passes_the_checks_of_a_state(scene):
-    with load(scene, backend="interp", threads=1) as engine:
-        engine.step(3)
+    with start(scene, backend="interp", threads=1) as run:
+        run.step(3)
+        engine = run.engine
         data = library.encode(engine)
         assert library.load(data) == engine.state_hash()
     assert all(len(body) < 2**16 for body in files.bodies(files.read(data), files.DATA))

@@ -2,6 +2,9 @@ from collections import deque
 
 import numpy as np
 
+# Their tests are with the controllers', since they are stepped and saved as colonies.
+COLONY_SCENES = ("growth", "quorum", "toggle", "trap")
+
 
 def distances_from(goal, walls):
     """Each tile's steps from `goal`, by breadth-first search; -1 where there is no way."""

@@ -9,6 +9,7 @@ from retick._ffi import lib
 from retick_runner import load
 from retick_runner._models import open_model
 from retick_runner._scenes import scene_modules
+from tests.scenes.paths import COLONY_SCENES
 
 # Parameters, and ticks. The sizes are enough for each scene's main system to be split between
 # threads, which the device with separate memory does at any size above one block of rows.
@@ -54,7 +55,7 @@ def reference(scene, math):
 
 
 def test_another_seed_changes_every_hash(scene, math):
-    assert set(RUNS) == set(scene_modules())
+    assert {*RUNS, *COLONY_SCENES} == set(scene_modules())
     with start(scene, math, seed=4) as engine:
         assert set(hashes(engine, 10)).isdisjoint(reference(scene, math))
 

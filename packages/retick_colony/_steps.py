@@ -1,0 +1,99 @@
+"""What a controller's callbacks are given: the colony as columns, or as snapshots on demand."""
+
+import functools
+import random
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retick_colony._simulation import Simulation, snapshots_of
+from retick_colony._values import CellSnapshot
+
+D = TypeVar("D", bound=np.generic)
+
+
+class _Column(Generic[D]):
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, columns: "CellColumns", owner: type | None = None) -> NDArray[D]:
+        if columns is None:
+            return self
+        values = vars(columns)[self._name] = columns._simulation.column(self._name)
+        values.flags.writeable = False
+        return values
+
+
+class CellColumns:
+    """Every cell's fields as read-only NumPy arrays, in slot order.
+
+    `position` and `direction` have three numbers a row, and `species` one for each species.
+    """
+
+    id = _Column[np.uint64]()
+    position = _Column[np.float32]()
+    direction = _Column[np.float32]()
+    length = _Column[np.float32]()
+    radius = _Column[np.float32]()
+    growth_rate = _Column[np.float32]()
+    cell_type = _Column[np.int32]()
+    fixed = _Column[np.bool_]()
+    species = _Column[np.float32]()
+
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation = simulation
+
+    def __len__(self) -> int:
+        return len(self.id)
+
+    def _read_all(self) -> None:
+        """Copy what has not been read yet, so that later changes do not show."""
+        for name in ("id", *CellSnapshot._fields[2:]):
+            getattr(self, name)
+
+
+class _Cells:
+    """A field that is filled from the step's columns when it is first read, if it holds None."""
+
+    def __get__(
+        self, step: "ControllerStep", owner: type | None = None
+    ) -> tuple[CellSnapshot, ...]:
+        if step is None:
+            raise AttributeError("cells")  # which tells the dataclass that there is no default
+        if vars(step)["cells"] is None:
+            vars(step)["cells"] = tuple(snapshots_of(step.columns))
+        return vars(step)["cells"]  # type: ignore[no-any-return]
+
+    def __set__(self, step: "ControllerStep", cells: tuple[CellSnapshot, ...] | None) -> None:
+        vars(step)["cells"] = cells
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ControllerStep:
+    """The colony as a callback finds it, with the controller's random stream and live state.
+
+    `cells` costs Python time for every cell, and `columns` for none.
+    """
+
+    simulation: Simulation
+    cells: _Cells = _Cells()
+    completed_steps: int  # type: ignore[misc]
+    time: float  # type: ignore[misc]
+    rng: random.Random  # type: ignore[misc]
+    state: dict[str, Any]  # type: ignore[misc]
+
+    @functools.cached_property
+    def columns(self) -> CellColumns:
+        return CellColumns(self.simulation)
+
+    def __repr__(self) -> str:
+        return f"ControllerStep(completed_steps={self.completed_steps}, time={self.time})"
+
+
+@dataclass(frozen=True)
+class DivisionEvent:
+    parent: CellSnapshot
+    first: CellSnapshot
+    second: CellSnapshot

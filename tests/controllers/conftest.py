@@ -1,0 +1,3 @@
+from tests.cli.conftest import cli, in_empty_folder
+
+__all__ = ["cli", "in_empty_folder"]

@@ -47,6 +47,7 @@ from retick_colony._grid import (
 )
 from retick_colony._mechanics_config import MechanicsConfig, YieldingGrowth
 from retick_colony._models import build_model, native_simulation
+from retick_colony._pickle_import import LegacyPickleImport, import_legacy_pickle
 from retick_colony._plans import CellUpdate, ColumnUpdate, DivisionRequest, StepPlan
 from retick_colony._random_state import capture_random_state, restore_random_state
 from retick_colony._rate_builder import RateExpression, RatePlanBuilder
@@ -81,6 +82,7 @@ from retick_colony._scenes import (
 from retick_colony._simulation import Simulation
 from retick_colony._state import ColonyState
 from retick_colony._steps import ControllerStep, DivisionEvent
+from retick_colony._unpickle import LegacyPickleError
 from retick_colony._values import (
     BoxConstraintInit,
     CellInit,
@@ -140,6 +142,8 @@ __all__ = [
     "LegacyCell",
     "LegacyCompatibilityError",
     "LegacyModelAdapter",
+    "LegacyPickleError",
+    "LegacyPickleImport",
     "MechanicsConfig",
     "MechanicsIntegrationParameters",
     "MechanicsParameters",
@@ -188,6 +192,7 @@ __all__ = [
     "capture_random_state",
     "capture_scene",
     "dumps_scene",
+    "import_legacy_pickle",
     "load_checkpoint",
     "load_checkpoint_bundle",
     "load_scene",

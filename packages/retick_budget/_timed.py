@@ -24,12 +24,12 @@ from retick_budget._samples import BAND, Samples
 from retick_budget._workloads import Stretch, Workload
 from retick_profiler import Profiler, Stats
 
-_SLICE_NS = 500_000
+_SLICE_MS = 0.5
 _REFERENCES_A_PASS = 8
 # While the reference is this much slower than in the baseline, the machine counts as busy.
 _BUSY = 1.04
 # How many times as long it measures before it accepts a slowdown, and before it gives up waiting.
-_CONFIRMATION, _PATIENCE = 4, 8
+_CONFIRMATION, _PATIENCE = 2, 8
 _MILLISECONDS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
 
 
@@ -47,12 +47,15 @@ class Timing:
     def __init__(self, stretch: Stretch, rounds: int) -> None:
         self.workload, self.warmup = stretch.workload, stretch.warmup
         self._stretch, self._reference = stretch, _reference.Reference()
-        start = time.perf_counter_ns()
         self.ticks = stretch.step(stretch.ticks) if stretch.ticks else 0
         if not self.ticks:
             raise stretch.nothing_ran()
-        fitting = _SLICE_NS * self.ticks // (time.perf_counter_ns() - start)
-        length = min(max(fitting, 1), lib.RTK_TICK_WINDOW) if stretch.is_engine_alone else 1
+        self._is_engine_alone, length = stretch.is_engine_alone, 1
+        if self._is_engine_alone:
+            # Each slice adds a call from Python, so their number must not follow the noise: the
+            # median tick is the same however often the process was interrupted.
+            typical_ms = np.median(Profiler(stretch.engine).tick_times_ms()[-self.ticks :])
+            length = int(np.clip(_SLICE_MS / max(typical_ms, 1e-6), 1, lib.RTK_TICK_WINDOW))
         self.final_hash = stretch.engine.state_hash()
         self._slices = [min(length, self.ticks - at) for at in range(0, self.ticks, length)]
         self._spacing = -(-len(self._slices) // _REFERENCES_A_PASS)
@@ -72,7 +75,7 @@ class Timing:
             start = clock()
             stretch.step(length)
             times.append(clock() - start)
-            if stretch.is_engine_alone:
+            if self._is_engine_alone:
                 self.tick_ms[round] += profiler.tick_times_ms()[-length:].tolist()
             else:
                 self.tick_ms[round].append(times[-1] / 1e6)

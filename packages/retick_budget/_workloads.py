@@ -1,7 +1,5 @@
 """A stretch of a model or a log that can be run again and again, doing the same work each time."""
 
-import time
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
@@ -12,11 +10,6 @@ from retick_replay import Player
 from retick_runner import Run
 
 Source: TypeAlias = Run | Player
-
-# Earlier engines stay open for a while, so that the next one cannot simply move into their memory.
-_MOST_KEPT, _KEPT_BYTES = 8, 64 << 20
-# An engine is used for this many times as long as it took to open.
-_USE_PER_OPENING = 3
 
 
 @dataclass(frozen=True)
@@ -37,9 +30,10 @@ class Stretch:
     def __init__(self, workload: Workload, **execution: Any) -> None:
         self.workload, self._execution = workload, execution
         self.warmup, self.ticks = workload.warmup, workload.ticks
-        self._sources: deque[Source] = deque()
+        self._saved: Snapshot | None = None
+        self._source = workload.open(**execution)
         try:
-            self._open()
+            self._warm_up()
         except BaseException:
             self.__exit__()
             raise
@@ -48,8 +42,7 @@ class Stretch:
         return self
 
     def __exit__(self, *_: object) -> None:
-        while self._sources:
-            self._sources.pop().__exit__()
+        self._source.__exit__()
 
     @property
     def engine(self) -> Engine:
@@ -58,6 +51,9 @@ class Stretch:
     @property
     def is_engine_alone(self) -> bool:
         """Whether a tick holds all of a step's work."""
+        if isinstance(self._source, Player):
+            # A module's commands run between the ticks.
+            return all(row.kind != "module" for row in Profiler(self.engine).read().rows)
         return self._saved is not None and not self.workload.hashes
 
     def step(self, ticks: int) -> int:
@@ -70,19 +66,14 @@ class Stretch:
         return ticks
 
     def rewind(self) -> None:
-        """Go back to the end of the warm-up, now and then in a new engine.
-
-        Where the columns happen to lie in memory moves a tick's time by a tenth or more, for as
-        long as the engine lives.
-        """
-        if time.monotonic() >= self._renewal:
-            self._open()
-        elif isinstance(self._source, Player):
+        if isinstance(self._source, Player):
             self._source.seek(self._source.first_tick + self.warmup)
         elif self._saved is not None:
             self.engine.restore(self._saved)
         else:
-            self._open()
+            self._source.__exit__()
+            self._source = self.workload.open(**self._execution)
+            self._warm_up()
 
     def nothing_ran(self) -> RetickError:
         return RetickError(
@@ -90,11 +81,9 @@ class Stretch:
             "measure; give a smaller --warmup, or a longer run"
         )
 
-    def _open(self) -> None:
-        start = time.monotonic()
-        self._saved: Snapshot | None = None
-        self._source = source = self.workload.open(**self._execution)
-        self._sources.append(source)
+    def _warm_up(self) -> None:
+        source = self._source
+        Profiler(source.engine).enabled = True
         for system in source.engine._program.systems:
             source.engine._program.mute_budget(system.name, True)
         if isinstance(source, Player):
@@ -106,8 +95,3 @@ class Stretch:
         # A controller or an observer has state outside the engine, which no snapshot brings back.
         elif source.model is source.engine and not source.engine._observers.hooks["on_tick"]:
             self._saved = source.engine.snapshot()
-        size = sum(each.reserved_bytes for each in Profiler(source.engine).read().memory)
-        while len(self._sources) > max(1, min(_MOST_KEPT, _KEPT_BYTES // max(size, 1))):
-            self._sources.popleft().__exit__()
-        end = time.monotonic()
-        self._renewal = end + _USE_PER_OPENING * (end - start)

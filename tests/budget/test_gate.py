@@ -1,7 +1,9 @@
 """Judging results against a baseline, and the baseline's file."""
 
 import json
+import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,9 @@ from retick_budget._counts import own_instructions
 from retick_budget._gate import judge, updated
 from retick_budget._machine import Machine
 from retick_budget._results import Result, Suite, read_suites, write_suites
+from retick_budget._timed import Timing
+from retick_budget._workloads import Stretch, Workload
+from retick_runner import start
 
 
 def suite(*results, skipped=()):
@@ -102,6 +107,23 @@ def test_a_bad_baseline_names_its_entry(tmp_path, edit, cause):
 def test_the_committed_baseline_reads_and_holds_the_counts():
     suites = read_suites(str(Path(__file__).parents[2] / "baselines" / "bench.json"))
     assert {result.kind for result in suites["counts"].results} == {"count"}
+
+
+def test_an_interruption_of_the_first_pass_does_not_cut_the_slices_shorter():
+    pauses = [0.05]
+
+    @rt.host_system
+    def hiccup() -> None:
+        while pauses:
+            time.sleep(pauses.pop())
+
+    def build(context):
+        engine = context.engine()
+        engine.world.add_system(hiccup)
+        return engine
+
+    with Stretch(Workload("w", "", partial(start, build), warmup=0, ticks=16)) as stretch:
+        assert len(Timing(stretch, 9)._slices) < 8 and not pauses
 
 
 def test_instructions_leave_out_the_c_library_and_the_costs_of_calls():

@@ -9,6 +9,7 @@ from typing import Any
 from retick import RetickError
 from retick._errors import printable
 from retick._files import FilePath
+from retick._floats import pinned
 from retick_checkpoint import _json_text
 from retick_checkpoint._colony_schema import BACKEND, MIGRATIONS, labels, simulation_rule
 from retick_checkpoint._json_rules import (
@@ -61,9 +62,13 @@ def producer() -> dict[str, str]:
 
 @contextmanager
 def blaming(path: FilePath, error: type[RetickError] = CheckpointError) -> Iterator[None]:
-    """Turn a `Fault` into an error that names its place, and then its file."""
+    """Turn a `Fault` into an error that names its place, and then its file.
+
+    Floats are pinned meanwhile, since a host's rounding mode would change how digits are read.
+    """
     try:
-        yield
+        with pinned():
+            yield
     except Fault as fault:
         name = os.fspath(path) if isinstance(path, os.PathLike) else path
         text = f"{fault} (in {name})" if fault.path else f"{name}: {fault.reason}"

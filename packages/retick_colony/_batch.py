@@ -11,6 +11,7 @@ from typing import Any, Literal
 from retick import RetickError
 from retick._arguments import whole
 from retick._files import FilePath, path_bytes
+from retick._floats import pinned
 from retick_colony._checkpoints import check_fits_json, is_binary_name, save_checkpoint
 from retick_colony._controller import checked_dt
 from retick_colony._errors import BatchError
@@ -47,7 +48,7 @@ def step_model(model: RunnableModel, dt: float) -> bool:
         if getattr(model.step, "is_one_tick", False):
             model.step(dt)
         else:
-            with native_simulation(model).transaction():
+            with pinned(), native_simulation(model).transaction():
                 model.step(dt)
     except SystemExit as stop:
         if stop.code:

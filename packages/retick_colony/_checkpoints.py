@@ -9,6 +9,7 @@ import retick_checkpoint
 from retick import RetickError
 from retick._arguments import shown
 from retick._files import FilePath, path_bytes
+from retick._floats import pinned
 from retick_checkpoint import CheckpointError, ColonyDocument
 from retick_checkpoint._checkpoints import read_attachment, save_attached
 from retick_checkpoint._colony_json import CHECKPOINT_VERSION, blaming, is_json
@@ -102,7 +103,8 @@ def save_checkpoint(
             raise CheckpointError(error.message, code=error.code) from None
         return
     check_fits_json(simulation, path)
-    data, controller = simulation_to_json(simulation, controller)
+    with pinned():
+        data, controller = simulation_to_json(simulation, controller)
     document = ColonyDocument(simulation=data, controller=controller, **parts)
     retick_checkpoint.write_colony_json(document, path)
 

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar, runtime_checkable
 
 from retick._arguments import MAX_U32, MAX_U64, shown
+from retick._floats import pinned
 from retick_checkpoint._colony_json import named
 from retick_checkpoint._json_rules import (
     MAX_F32,
@@ -84,7 +85,7 @@ def one_tick(simulation: Simulation, undo: Callable[[], object]) -> Iterator[Non
     """Run the block as one tick; or, if it fails, restore the simulation and call `undo`."""
     tick = simulation.engine.tick
     try:
-        with simulation.transaction():
+        with pinned(), simulation.transaction():
             yield
     except BaseException:
         # An observer that fails after the tick has ended does not take the tick back.

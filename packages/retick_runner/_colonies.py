@@ -8,7 +8,6 @@ from retick import Engine, RetickError, RunReport
 from retick._arguments import whole
 from retick._ffi import lib
 from retick._files import FilePath
-from retick._floats import pinned
 from retick._model_errors import located
 from retick_colony import BatchError, RunProgress, Simulation, native_simulation
 from retick_colony._batch import periodic_name, run_record, save_model, step_model
@@ -88,8 +87,7 @@ class ColonyRun(Run):
             return False
         tick = self.engine.tick
         try:
-            with pinned():
-                self._has_exited = not step_model(self.model, self.dt or 0.0)
+            self._has_exited = not step_model(self.model, self.dt or 0.0)
         except Exception as error:
             if self.engine.tick != tick or self.engine.failed:
                 raise  # It is the engine's or an observer's, and not the model's.

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -269,3 +270,36 @@ def test_inspect_and_diff_take_either_form(cli):
     done = cli("diff", "a.rtk", "b.json")
     assert done.returncode == 1
     assert "Cell" in done.stdout and "$.controller.random.state[0]" in done.stdout
+
+
+JAM = """
+import retick_colony as rc
+
+dt = 0.05
+
+def build(context):
+    colony, inside = context.simulation(), rc.ConstraintRegion.INSIDE
+    colony.add_box_constraint(rc.BoxConstraintInit(half_extents=(8, 8, 1), allowed_region=inside))
+    for n in range(50):
+        colony.add_cell(rc.CellInit(position=(3 * (n % 5) - 6, 1.5 * (n // 5) - 7, 0), length=1))
+    mechanics = rc.MechanicsConfig(max_iterations=10)
+    return rc.NativeController(
+        colony, model_id="jam", model_version=1, rng=context.rng, mechanics=mechanics
+    )
+"""
+
+
+def test_a_jam_ends_in_a_named_error_and_the_last_checkpoint_loads(cli):
+    Path("jam.py").write_text(JAM)
+    done = cli("run", "jam.py", "--steps", 200, "--checkpoint-every", 5, "--output", "a.json")
+    assert done.returncode == 1
+    assert re.search(r"step \d+ failed: .*converge.*cell \d+.*; ", done.stderr), done.stderr
+    assert "Traceback" not in done.stderr
+    assert rc.load_checkpoint_bundle(max(Path().glob("a.step-*"))).simulation.cell_count == 50
+
+
+def test_an_unstable_dt_is_refused_with_one_that_is_stable(cli):
+    done = cli("run", "trap", "--steps", 1, "--dt", 1)
+    assert done.returncode == 1
+    stable = re.findall(r"0\.0\d+", done.stderr.partition("step 1 failed")[2])[-1]
+    assert cli("run", "trap", "--steps", 1, "--dt", stable).returncode == 0

@@ -20,7 +20,7 @@ hashes = {}
 for scene in sys.argv[2:]:
     for form in ("json", "rtk"):
         with start_from(f"{scene}.{form}", scene, backend=sys.argv[1], threads=2) as run:
-            run.step(60)
+            run.step(100)
             run.save(f"{scene}.{form}.resumed.json")
             hashes[scene] = run.engine.state_hash()
 print(json.dumps(hashes))
@@ -35,11 +35,11 @@ def test_a_new_process_on_another_back_end_goes_on_bit_for_bit():
     hashes = {}
     for scene in COLONY_SCENES:
         with start(scene, seed=5, backend="interp", threads=1, isa="baseline") as run:
-            run.step(40)
+            run.step(100)
             run.save(f"{scene}.json")
             run.save(f"{scene}.rtk")
             cells, next_id = set(run.simulation.column("id")), run.simulation.next_id
-            run.step(60)
+            run.step(100)
             run.save(f"{scene}.unbroken.json")
             hashes[scene], state = run.engine.state_hash(), run.simulation.export_state()
             assert state.next_id > next_id
@@ -66,7 +66,7 @@ def test_growth_that_yields_is_slower_and_resumes_as_it_was(form):
 
 
 def grown(scene, cells):
-    run = start(scene, seed=1)
+    run = start(scene, seed=1, threads=1)
     run.stop_cell_count = cells
     assert run.step(2000) < 2000
     return run.simulation
@@ -90,7 +90,7 @@ def test_only_a_quorum_lights_up():
 
 
 def test_the_trap_fills_and_then_washes_out_what_it_grows():
-    with start("trap") as run:
+    with start("trap", threads=1) as run:
         run.step(500)
         before, born = run.simulation.cell_count, run.simulation.next_id
         run.step(200)

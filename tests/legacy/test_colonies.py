@@ -10,7 +10,7 @@ from tests.legacy.models import CLOSED_BOX, write
 
 
 def grown(seed, options="jitter_z=False", dt=0.025, cells=1000):
-    run = start(write(options=options), seed=seed, dt=dt)
+    run = start(write(options=options), seed=seed, dt=dt, threads=1)
     run.stop_cell_count = cells
     return run.step(2000), run.simulation
 
@@ -134,7 +134,7 @@ def test_so_does_a_colony_of_ten_thousand():
 
 @pytest.mark.parametrize("gamma", [10, 100])
 def test_a_closed_box_stops_growing(gamma):
-    with start(write(CLOSED_BOX, f"jitter_z=False, gamma={gamma}"), seed=1) as run:
+    with start(write(CLOSED_BOX, f"jitter_z=False, gamma={gamma}"), seed=1, threads=1) as run:
         run.step(1000)
         assert 170 <= run.simulation.cell_count <= 230
         assert -gaps(run.simulation).min() < 0.5

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retick._arguments import shown
+from retick._floats import pinned
 from retick_colony._controller import as_one_tick, checked_dt
 from retick_colony._division import jittered
 from retick_colony._errors import LegacyCompatibilityError
@@ -72,7 +73,7 @@ class LegacyModelAdapter:
         """
         self.dt = dt = checked_dt(dt)
         self._refuse_if_failed()
-        with self.simulation.transaction():
+        with pinned(), self.simulation.transaction():
             updated, count = False, len(self._by_slot)
             try:
                 with self._streams.active():

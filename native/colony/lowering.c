@@ -1,13 +1,13 @@
 #include "colony/lowering.h"
 
+#include <float.h>
 #include <string.h>
 
 #define ABSENT 0xFFFFFFFFu
-#define PI_BITS 0x40490FDBu
-#define INFINITY_BITS 0x7F800000u
+#define PI 3.14159265f
 
 // Bounds on the plan's instructions for each rate instruction or output, and for all else.
-#define STEPS_EACH 12
+#define STEPS_EACH 11
 #define STEPS_SHARED 64
 #define WORDS_PER_STEP 10
 #define HEADER_WORDS 256
@@ -45,7 +45,6 @@ typedef enum string {
     COS,
     TAN,
     ATAN2,
-    ABS,
     SQRT,
     FROM_I32,
     FROM_BOOL,
@@ -75,7 +74,6 @@ static const char *const strings[STRING_COUNT] = {
     [COS] = "cos_f32",
     [TAN] = "tan_f32",
     [ATAN2] = "atan2_f32",
-    [ABS] = "abs_f32",
     [SQRT] = "sqrt_f32",
     [FROM_I32] = "f32_from_i32",
     [FROM_BOOL] = "f32_from_bool",
@@ -91,22 +89,24 @@ static const char *const strings[STRING_COUNT] = {
 typedef struct lowering {
     const rtk_rate_head *head;
     uint32_t *next;      ///< where the next word goes
-    uint32_t *lines;     ///< by step of the plan
     uint32_t *registers; ///< by rate instruction, its step
     uint32_t *hidden;    ///< by rate instruction, 1 unless its being infinite is sure to show later
-    uint32_t step_count, line;
-    uint32_t zero, one, infinity, dt;
+    bool thorough;
+    uint32_t step_count;
+    uint32_t verdict; ///< the blame so far if thorough; else 0 while all is finite, and then NaN
+    uint32_t zero, one, dt;
     uint32_t old_length, length, radius, old_volume, volume, area, dilution;
 } lowering;
 
-uint32_t rtk_item_length(const rtk_rate_head *head, uint32_t column)
+uint32_t rtk_item_column(const rtk_rate_head *head, uint32_t item)
 {
-    uint32_t length =
-        column == RTK_ITEM_HISTORY                                      ? 2
-        : column == RTK_ITEM_SPECIES || column == RTK_ITEM_NEW_SPECIES  ? head->species_count
-        : column == RTK_ITEM_SIGNALS || column == RTK_ITEM_SIGNAL_RATES ? head->signal_count
-                                                                        : 1;
-    return length > 0 ? length : 1;
+    const uint32_t widths[] = {
+        2, head->species_count, head->signal_count, head->species_count, head->signal_count, 1};
+    uint32_t column = item < RTK_ITEM_HISTORY ? item : RTK_ITEM_HISTORY;
+    for (uint32_t before = RTK_ITEM_HISTORY; before < item; before++) {
+        column += widths[before - RTK_ITEM_HISTORY];
+    }
+    return column;
 }
 
 static size_t most_steps(const rtk_rate_head *head)
@@ -123,7 +123,7 @@ static size_t most_words(const rtk_rate_head *head)
 
 size_t rtk_lowering_size(const rtk_rate_head *head)
 {
-    return most_words(head) + most_steps(head) + 2 * (size_t)head->instruction_count;
+    return most_words(head) + 2 * (size_t)head->instruction_count;
 }
 
 static void put_list(lowering *l, const uint32_t *words, uint32_t count)
@@ -150,13 +150,14 @@ static uint32_t put_step(lowering *l, uint32_t code, uint32_t type, const uint32
     *l->next++ = type;
     put_list(l, immediates, immediate_count);
     put_list(l, operands, operand_count);
-    l->lines[l->step_count] = l->line;
     return l->step_count++;
 }
 
-static uint32_t constant(lowering *l, rtk_scalar scalar, uint32_t bits)
+static uint32_t constant(lowering *l, float value)
 {
-    return put_step(l, CODE_CONST, scalar, (uint32_t[]){bits, 0}, 2, NULL, 0);
+    uint32_t bits[2] = {0};
+    memcpy(bits, &value, sizeof value);
+    return put_step(l, CODE_CONST, RTK_F32, bits, 2, NULL, 0);
 }
 
 static uint32_t apply(lowering *l, string name, uint32_t first, uint32_t second)
@@ -176,25 +177,26 @@ static uint32_t compare(lowering *l, string name, uint32_t first, uint32_t secon
     return apply(l, FROM_BOOL, apply(l, name, first, second), ABSENT);
 }
 
-// Reads an element of a cell's column, or writes `value` to it.
-static uint32_t reach(lowering *l, uint32_t column, uint32_t element, uint32_t value)
+static uint32_t fetch(lowering *l, uint32_t item, uint32_t element)
 {
-    uint32_t length = rtk_item_length(l->head, column);
-    uint32_t operands[] = {ABSENT, length > 1 ? constant(l, RTK_I32, element) : ABSENT, value};
-    uint32_t type = value != ABSENT ? TYPE_VOID : column == RTK_ITEM_TYPE ? RTK_I32 : RTK_F32;
-    return put_step(l, value != ABSENT ? CODE_WRITE : CODE_READ, type,
-                    (uint32_t[]){0, column, length}, 3, operands, value != ABSENT ? 3 : 2);
+    uint32_t place[] = {0, rtk_item_column(l->head, item) + element, 1};
+    return put_step(l, CODE_READ, item == RTK_ITEM_TYPE ? RTK_I32 : RTK_F32, place, 3,
+                    (uint32_t[]){ABSENT, ABSENT}, 2);
 }
 
-static uint32_t fetch(lowering *l, uint32_t column, uint32_t element)
+static void store(lowering *l, uint32_t item, uint32_t element, uint32_t value)
 {
-    return reach(l, column, element, ABSENT);
+    uint32_t place[] = {0, rtk_item_column(l->head, item) + element, 1};
+    put_step(l, CODE_WRITE, TYPE_VOID, place, 3, (uint32_t[]){ABSENT, ABSENT, value}, 3);
 }
 
-static void require_finite(lowering *l, uint32_t value)
+// Without a branch: a plan with a test for each value takes a device's compiler many times as long.
+static void watch(lowering *l, uint32_t value, uint32_t blame)
 {
-    uint32_t finite = apply(l, LT, apply(l, ABS, value, ABSENT), l->infinity);
-    put_step(l, CODE_CHECK, TYPE_VOID, (uint32_t[]){NOT_FINITE}, 1, &finite, 1);
+    uint32_t zero_or_nan = apply(l, MUL, value, l->zero);
+    l->verdict = l->thorough ? apply(l, MIN, l->verdict,
+                                     choose(l, zero_or_nan, constant(l, (float)blame), l->verdict))
+                             : apply(l, ADD, l->verdict, zero_or_nan);
 }
 
 static uint32_t diluted(lowering *l, uint32_t species)
@@ -204,16 +206,16 @@ static uint32_t diluted(lowering *l, uint32_t species)
 
 static void lower_geometry(lowering *l)
 {
-    l->zero = constant(l, RTK_F32, 0);
-    l->one = constant(l, RTK_F32, 0x3F800000u);
-    l->infinity = constant(l, RTK_F32, INFINITY_BITS);
+    l->zero = constant(l, 0);
+    l->one = constant(l, 1);
+    l->verdict = l->thorough ? constant(l, FLT_MAX) : l->zero;
     l->dt =
         put_step(l, CODE_READ, RTK_F32, (uint32_t[]){1, 0, 1}, 3, (uint32_t[]){ABSENT, ABSENT}, 2);
     l->old_length = fetch(l, RTK_ITEM_OLD_LENGTH, 0);
     l->length = fetch(l, RTK_ITEM_LENGTH, 0);
     l->radius = fetch(l, RTK_ITEM_RADIUS, 0);
     uint32_t caps = apply(l, ADD, l->radius, l->radius), whole = apply(l, ADD, l->length, caps);
-    uint32_t half_rim = apply(l, MUL, constant(l, RTK_F32, PI_BITS), l->radius);
+    uint32_t half_rim = apply(l, MUL, constant(l, PI), l->radius);
     uint32_t section = apply(l, MUL, half_rim, l->radius);
     l->old_volume = apply(l, MUL, section, apply(l, ADD, l->old_length, caps));
     l->volume = apply(l, MUL, section, whole);
@@ -223,11 +225,10 @@ static void lower_geometry(lowering *l)
 
 static uint32_t lower_source(lowering *l, const rtk_rate_instruction *now)
 {
-    uint32_t bits, gained;
+    uint32_t gained;
     switch (now->operation) {
     case RTK_RATE_CONSTANT:
-        memcpy(&bits, &now->value, sizeof bits);
-        return constant(l, RTK_F32, bits);
+        return constant(l, now->value);
     case RTK_RATE_SPECIES:
         return diluted(l, now->operands[0]);
     case RTK_RATE_SIGNAL:
@@ -328,18 +329,18 @@ static bool stays_finite(uint32_t operation)
            (operation >= RTK_RATE_LESS && operation <= RTK_RATE_SELECT);
 }
 
-static void find_hidden(lowering *l, bool thorough)
+static void find_hidden(lowering *l)
 {
     const rtk_rate_head *head = l->head;
     const rtk_rate_instruction *all = rtk_rate_instructions(head);
     for (uint32_t i = 0; i < head->instruction_count; i++) {
         l->hidden[i] = !head->lenient && !stays_finite(all[i].operation);
-        for (uint32_t k = 0; !thorough && k < telling_operands(all[i].operation); k++) {
+        for (uint32_t k = 0; !l->thorough && k < telling_operands(all[i].operation); k++) {
             l->hidden[all[i].operands[k]] = 0;
         }
     }
     for (uint32_t i = 0; i < head->species_count + head->signal_count; i++) {
-        if (!thorough && head->instruction_count > 0) {
+        if (!l->thorough && head->instruction_count > 0) {
             l->hidden[rtk_rate_outputs(head)[i]] = 0;
         }
     }
@@ -349,7 +350,6 @@ static void lower_outputs(lowering *l)
 {
     const rtk_rate_head *head = l->head;
     for (uint32_t i = 0; i < head->species_count + head->signal_count; i++) {
-        l->line = head->instruction_count + i;
         uint32_t value =
             head->instruction_count > 0 ? l->registers[rtk_rate_outputs(head)[i]] : l->zero;
         bool signal = i >= head->species_count;
@@ -357,18 +357,18 @@ static void lower_outputs(lowering *l)
             uint32_t level = diluted(l, i);
             value = apply(l, ADD, level, apply(l, MUL, l->dt, value));
         }
-        require_finite(l, value);
-        reach(l, signal ? RTK_ITEM_SIGNAL_RATES : RTK_ITEM_NEW_SPECIES,
+        watch(l, value, head->instruction_count + i);
+        store(l, signal ? RTK_ITEM_SIGNAL_RATES : RTK_ITEM_NEW_SPECIES,
               signal ? i - head->species_count : i, value);
     }
 }
 
 size_t rtk_lower_rates(const rtk_rate_head *head, bool thorough, uint32_t *memory)
 {
-    lowering l = {.head = head, .next = memory + 1, .lines = memory + most_words(head)};
-    l.registers = l.lines + most_steps(head);
+    lowering l = {.head = head, .next = memory + 1, .thorough = thorough};
+    l.registers = memory + most_words(head);
     l.hidden = l.registers + head->instruction_count;
-    find_hidden(&l, thorough);
+    find_hidden(&l);
 
     memcpy(memory, "RTKP", 4);
     *l.next++ = RTK_PLAN_VERSION;
@@ -384,20 +384,26 @@ size_t rtk_lower_rates(const rtk_rate_head *head, bool thorough, uint32_t *memor
 
     uint32_t *step_count = l.next++;
     lower_geometry(&l);
-    for (l.line = 0; l.line < head->instruction_count; l.line++) {
-        l.registers[l.line] = lower_instruction(&l, &rtk_rate_instructions(head)[l.line]);
-        if (l.hidden[l.line]) {
-            require_finite(&l, l.registers[l.line]);
+    for (uint32_t i = 0; i < head->instruction_count; i++) {
+        l.registers[i] = lower_instruction(&l, &rtk_rate_instructions(head)[i]);
+        if (l.hidden[i]) {
+            watch(&l, l.registers[i], i);
         }
     }
     lower_outputs(&l);
+    if (thorough) {
+        store(&l, RTK_ITEM_BLAME, 0, l.verdict);
+    } else {
+        uint32_t finite = apply(&l, EQ, l.verdict, l.zero);
+        put_step(&l, CODE_CHECK, TYPE_VOID, (uint32_t[]){NOT_FINITE}, 1, &finite, 1);
+    }
     *step_count = l.step_count;
 
     *l.next++ = 1;
     put_string(&l, "rates");
     for (uint32_t i = 0; i < l.step_count; i++) {
         *l.next++ = 0;
-        *l.next++ = l.lines[i];
+        *l.next++ = 0;
     }
     return (size_t)(l.next - memory);
 }

@@ -12,7 +12,8 @@ typedef struct rtk_rates {
     void *source; ///< a copy of the words that it was lowered from
     size_t source_size;
     bool reads_history;
-    rtk_array dt;
+    void **columns; ///< of the formula
+    rtk_array dt, planes;
     rtk_array species;      ///< what a step gives: each cell's new levels in turn
     rtk_array signal_rates; ///< and its rate of each signal
 } rtk_rates;

@@ -2,8 +2,6 @@
 
 #include "core/gpu.h"
 
-_Static_assert(RTK_FORMULA_COLUMNS <= RTK_DIRECT_WORDS, "all travel with a launch");
-
 struct rtk_formula {
     rtk_plan *plan;
     void *bytes;
@@ -16,6 +14,7 @@ struct rtk_formula {
 
     bool is_built; ///< by a device's driver, which needs no `kernel`
     rtk_built_plan built;
+    rtk_array more;    ///< the needs that do not travel with a launch
     rtk_array outcome; ///< an rtk_gpu_status, and then an rtk_gpu_fault by item
 };
 
@@ -48,8 +47,7 @@ static rtk_status verify(rtk_engine *engine, const rtk_formula_def *def, rtk_pla
         schema == NULL || columns == NULL ? rtk_no_memory(engine, "a formula") : RTK_OK;
     if (status == RTK_OK) {
         for (size_t i = 0; i < count; i++) {
-            columns[i] = (rtk_column_info){.scalar = def->columns[i].scalar,
-                                           .length = def->columns[i].length};
+            columns[i] = (rtk_column_info){.scalar = def->columns[i], .length = 1};
         }
         schema->count = 2;
         schema->real = engine->schema.real;
@@ -73,11 +71,9 @@ static rtk_status verify(rtk_engine *engine, const rtk_formula_def *def, rtk_pla
 
 rtk_status rtk_formula_create(rtk_engine *engine, const rtk_formula_def *def, rtk_formula **result)
 {
-    if (def == NULL || def->plan == NULL || def->columns == NULL || result == NULL ||
-        (uint64_t)def->item_column_count + def->shared_column_count > RTK_FORMULA_COLUMNS) {
-        return rtk_refuse(engine,
-                          "a formula needs a plan, at most %d columns and a place for the result",
-                          RTK_FORMULA_COLUMNS);
+    RTK_TRY(rtk_admit(engine, RTK_READS, "create a formula"));
+    if (def == NULL || def->plan == NULL || def->columns == NULL || result == NULL) {
+        return rtk_refuse(engine, "a formula needs a plan, its columns and a place for the result");
     }
     rtk_formula *formula = rtk_allocate(&engine->heap, 1, sizeof *formula);
     if (formula == NULL) {
@@ -99,10 +95,11 @@ rtk_status rtk_formula_create(rtk_engine *engine, const rtk_formula_def *def, rt
 
 void rtk_formula_destroy(rtk_engine *engine, rtk_formula *formula)
 {
-    if (formula != NULL) {
+    if (engine != NULL && formula != NULL) {
         if (formula->kernel != NULL) {
             formula->device->operations->discard(formula->device, formula->kernel);
         }
+        rtk_array_release(engine, &formula->more);
         rtk_array_release(engine, &formula->outcome);
         rtk_plan_destroy(&engine->heap, formula->plan);
         rtk_release(&engine->heap, formula->bytes);
@@ -139,7 +136,7 @@ static rtk_status choose_kernel(rtk_engine *engine, rtk_formula *formula, uint32
 }
 
 static rtk_status run_on_processor(rtk_engine *engine, rtk_formula *formula, uint32_t count,
-                                   void *const *columns, rtk_fault *fault)
+                                   void *const *columns, uint32_t *failed)
 {
     RTK_TRY(rtk_compute_wait(engine));
     RTK_TRY(choose_kernel(engine, formula, count));
@@ -151,13 +148,13 @@ static rtk_status run_on_processor(rtk_engine *engine, rtk_formula *formula, uin
     if (!formula->device->operations->launch(formula->device, formula->kernel, &job)) {
         return rtk_no_memory(engine, "a formula's working data");
     }
-    *fault = job.fault;
+    *failed = job.fault.row;
     return rtk_compute_wait(engine);
 }
 
 // It has a status of its own, since its failure refuses a command and fails no tick.
 static rtk_status run_through_driver(rtk_engine *engine, rtk_formula *formula, uint32_t count,
-                                     void *const *columns, rtk_fault *fault)
+                                     void *const *columns, uint32_t *failed)
 {
     rtk_gpu *gpu = rtk_gpu_of(engine);
     if (!formula->is_built) {
@@ -171,48 +168,52 @@ static rtk_status run_through_driver(rtk_engine *engine, rtk_formula *formula, u
         formula->is_built = true;
     }
     RTK_TRY(rtk_array_reserve(engine, &formula->outcome, (size_t)count + 1, sizeof(rtk_gpu_fault)));
+    uint32_t words = rtk_min_u32(formula->built.need_count, RTK_DIRECT_WORDS);
+    uint32_t extra = formula->built.need_count - words;
+    RTK_TRY(rtk_array_reserve(engine, &formula->more, extra, sizeof(uint64_t)));
+    if (!rtk_buffer_reserve(&engine->heap, &gpu->words, extra, sizeof(uint64_t))) {
+        return rtk_no_memory(engine, "a formula's working data");
+    }
     rtk_gpu_status status, *outcome = formula->outcome.data;
-    rtk_gpu_fault first, *faults = (rtk_gpu_fault *)(outcome + 1);
-    _Static_assert(sizeof status == sizeof first, "it takes the room of one fault");
+    rtk_gpu_fault *faults = (rtk_gpu_fault *)(outcome + 1);
+    _Static_assert(sizeof status == sizeof *faults, "it takes the room of one fault");
     struct {
         rtk_gpu_launch launch;
-        uint64_t words[RTK_FORMULA_COLUMNS];
+        uint64_t words[RTK_DIRECT_WORDS];
     } arguments = {.launch = {.status = rtk_address(outcome),
                               .faults = rtk_address(faults),
+                              .more = rtk_address(formula->more.data),
                               .rows = count,
                               .item_step = 1,
                               .turn_step = count,
                               .turns = 1,
                               .shape = {(int32_t)count, 1, 1}}};
-    uint32_t words = formula->built.need_count;
-    for (uint32_t i = 0; i < words; i++) {
+    uint64_t *more = gpu->words.data;
+    for (uint32_t i = 0; i < formula->built.need_count; i++) {
         const rtk_need *need = &formula->built.needs[i];
-        arguments.words[i] =
+        *(i < words ? &arguments.words[i] : &more[i - words]) =
             rtk_address(columns[need->use * formula->column_counts[0] + need->index]);
     }
+    rtk_compute_upload(engine, formula->more.data, more, extra * sizeof *more);
     rtk_compute_fill(engine, outcome, RTK_NONE, sizeof status / sizeof(uint32_t));
     rtk_gpu_enqueue(gpu, formula->built.kernel, count, &arguments,
                     sizeof arguments.launch + rtk_max_u32(words, 1) * sizeof(uint64_t));
     RTK_TRY(rtk_compute_download(engine, &status, outcome, sizeof status));
-    if (status.row != RTK_NONE) {
-        RTK_TRY(rtk_compute_download(engine, &first, faults + status.row, sizeof first));
-        *fault = (rtk_fault){first.kind, status.row, first.instruction, first.value};
-    }
+    *failed = status.row;
     return RTK_OK;
 }
 
 rtk_status rtk_formula_run(rtk_engine *engine, rtk_formula *formula, uint32_t count,
-                           void *const *columns, rtk_formula_fault *fault)
+                           void *const *columns, uint32_t *failed)
 {
-    if (count > INT32_MAX) {
-        return rtk_refuse(engine, "a formula takes at most %d items; run it in parts", INT32_MAX);
+    RTK_TRY(rtk_admit(engine, RTK_READS, "run a formula"));
+    if (formula == NULL || columns == NULL || failed == NULL || count > INT32_MAX) {
+        return rtk_refuse(
+            engine, "give a formula, at most %d items, their columns and a place for the result",
+            INT32_MAX);
     }
-    rtk_fault first = {.row = RTK_NONE};
-    if (count > 0) {
-        RTK_TRY((formula->device->has_driver ? run_through_driver : run_on_processor)(
-            engine, formula, count, columns, &first));
-    }
-    fault->item = first.row;
-    fault->line = first.row != RTK_NONE ? formula->plan->instructions[first.instruction].line : 0;
-    return RTK_OK;
+    *failed = RTK_NONE;
+    return count == 0 ? RTK_OK
+                      : (formula->device->has_driver ? run_through_driver : run_on_processor)(
+                            engine, formula, count, columns, failed);
 }

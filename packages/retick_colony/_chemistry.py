@@ -76,13 +76,13 @@ class Chemistry(ColonyBase):
     @property
     def species_rate_plan(self) -> SpeciesRatePlan:
         if len(words := self._part(Part.SPECIES_RATES)):
-            return SpeciesRatePlan.from_words(words)
+            return SpeciesRatePlan._from_words(words)
         return SpeciesRatePlan.zero(self.species_count)
 
     @property
     def coupled_rate_plan(self) -> CoupledRatePlan | None:
         words = self._part(Part.COUPLED_RATES)
-        return CoupledRatePlan.from_words(words) if len(words) else None
+        return CoupledRatePlan._from_words(words) if len(words) else None
 
     def signal_field(self) -> Reals:
         """A copy of the levels, indexed by signal, x, y and z."""
@@ -132,13 +132,13 @@ class Chemistry(ColonyBase):
         given = _checked(self._as_plan(plan, 0), SpeciesRatePlan, "plan")
         # One state has one form, so that a checkpoint's default plan restores to the same hash.
         is_default = given == SpeciesRatePlan.zero(self.species_count)
-        self._put({Part.SPECIES_RATES: EMPTY if is_default else given.words})
+        self._put({Part.SPECIES_RATES: EMPTY if is_default else given._words})
 
     def set_coupled_rate_plan(self, plan: CoupledRatePlan | Callable[[Any], object]) -> None:
         """It replaces the species plan. A function returns (species rates, signal rates)."""
         signal_count = int(self._grid_words("set a coupled rate plan")[0])
         given = _checked(self._as_plan(plan, signal_count), CoupledRatePlan, "plan")
-        self._put({Part.COUPLED_RATES: given.words})
+        self._put({Part.COUPLED_RATES: given._words})
 
     def clear_coupled_rate_plan(self) -> None:
         self._put({Part.COUPLED_RATES: EMPTY})

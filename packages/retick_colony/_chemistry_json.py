@@ -56,13 +56,13 @@ def _fields(struct: Struct | None) -> Data | None:
 
 
 def _fits_json(plan: RatePlan) -> bool:
-    return not plan.is_lenient and all(isinstance(row[0], RateOp) for row in plan.rows())
+    return not plan._is_lenient and all(isinstance(row[0], RateOp) for row in plan._listed())
 
 
 def _plan_to_json(plan: RatePlan, *keys: str) -> Data:
     instructions = [
         dict(zip(_OPERANDS, operands, strict=True), operation=op.name.lower(), value=value)
-        for op, *operands, value in plan.rows()
+        for op, *operands, value in plan._listed()
     ]
     return {"instructions": instructions, **{k: getattr(plan, k) for k in ("species_count", *keys)}}
 
@@ -146,7 +146,7 @@ def _plan_from_json(kind: type[RatePlan], data: Data, *outputs: list[int]) -> Ra
         )
         for each in data["instructions"]
     ]
-    return kind.from_rows(rows, *outputs)
+    return kind._from_rows(rows, *outputs)
 
 
 def _spec_from_json(data: Data) -> SignalGridSpec:

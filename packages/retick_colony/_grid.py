@@ -137,13 +137,13 @@ class SignalGridSpec(Struct):
     """
 
     signal_count = integer(0)
-    shape: Field[GridShape] = Field(GridShape(), _as_shape)
+    shape = Field[GridShape](GridShape(), _as_shape)
     origin = vector()
     spacing = vector(1, 1, 1)
     diffusion = reals()
-    advection: Field[list[Vec3]] = Field((), _as_vectors, lambda each: [*map(as_vec3, each)])
+    advection = Field[list[Vec3]]((), _as_vectors, lambda each: [*map(as_vec3, each)])
     reaction = optional(SignalGridAffineReaction)
-    obstacles: Field[list[int]] = Field((), _as_mask, np.ndarray.tolist)
+    obstacles = Field[list[int]]((), _as_mask, np.ndarray.tolist)
     velocity_field = optional(SignalGridVelocityField)
     integration = choice(SignalIntegrationKind.FORWARD_EULER)
     solver = nested(SignalSolveParameters)

@@ -105,7 +105,7 @@ class CLEulerIntegrator:
         self._simulation = simulation
         if not resumed:
             self._configure(model)
-        rows = simulation.species_rate_plan.rows()
+        rows = simulation.species_rate_plan._listed()
         self.reads_growth = any(row[0] is ExtraOp.EFFECTIVE_GROWTH for row in rows)
 
     def set_growth(self, effective_growth: ArrayLike, ages: ArrayLike) -> None:

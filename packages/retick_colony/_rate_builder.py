@@ -156,7 +156,7 @@ class RatePlanBuilder:
 
     def species_plan(self, species_count: int, outputs: Iterable[Operand]) -> SpeciesRatePlan:
         species = self._outputs(outputs, species_count, "species")
-        return SpeciesRatePlan.from_rows(self._rows, species, [])
+        return SpeciesRatePlan._from_rows(self._rows, species, [])
 
     def coupled_plan(
         self,
@@ -167,7 +167,7 @@ class RatePlanBuilder:
     ) -> CoupledRatePlan:
         species = self._outputs(species_outputs, species_count, "species")
         signals = self._outputs(signal_outputs, signal_count, "signal")
-        return CoupledRatePlan.from_rows(self._rows, species, signals)
+        return CoupledRatePlan._from_rows(self._rows, species, signals)
 
     def _outputs(self, outputs: Iterable[Operand], count: int, channel: str) -> list[int]:
         if not isinstance(outputs, Iterable):

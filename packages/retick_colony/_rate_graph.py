@@ -23,7 +23,7 @@ from retick_colony._rates import (
     SpeciesRatePlan,
 )
 
-MOST_ROUNDS = 4096
+MOST_ROUNDS = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -219,8 +219,8 @@ class RateGraph:
         indices = [*map(register, outputs)]
         kind = CoupledRatePlan if signals else SpeciesRatePlan
         count = len(species)
-        plan = kind.from_rows(rows, indices[:count], indices[count:], lenient=self.lenient)
-        plan.places = places
+        plan = kind._from_rows(rows, indices[:count], indices[count:], lenient=self.lenient)
+        plan._places = places
         return plan
 
     def _require_index(self, length: int, index: Term) -> None:

@@ -78,7 +78,7 @@ def _as_operation(value: object, name: str) -> Operation:
 class RateInstruction(Struct):
     """Instruction i fills register i. `first`, `second` and `third` name earlier registers."""
 
-    operation: Field[Operation] = Field(RateOp.CONSTANT, _as_operation)
+    operation = Field[Operation](RateOp.CONSTANT, _as_operation)
     first = integer(0)
     second = integer(0)
     third = integer(0)
@@ -123,18 +123,18 @@ class RatePlan:
     """What both kinds share. A plan never changes, and is held as the words that the core takes."""
 
     _part: Part
-    words: Words
-    places: Mapping[int, str] = {}
+    _words: Words
+    _places: Mapping[int, str] = {}
     """By instruction, the line of source that it came from."""
 
     @classmethod
-    def from_words(cls, words: Words) -> Self:
+    def _from_words(cls, words: Words) -> Self:
         plan = cls.__new__(cls)
-        plan.words = words
+        plan._words = words
         return plan
 
     @classmethod
-    def from_rows(
+    def _from_rows(
         cls, rows: Sequence[Row], species: list[int], signals: list[int], *, lenient: bool = False
     ) -> Self:
         """A `lenient` plan lets any register but an output be infinite or NaN."""
@@ -143,26 +143,26 @@ class RatePlan:
         code[:, 4] = words_of([row[4] for row in rows])
         head = np.array([lenient, len(species), len(signals), len(rows)], np.uint32)
         outputs = np.array(species + signals, np.uint32)
-        plan = cls.from_words(np.concatenate([head, code.reshape(-1), outputs]))
+        plan = cls._from_words(np.concatenate([head, code.reshape(-1), outputs]))
         plan.validate()
         return plan
 
     @property
     def species_count(self) -> int:
-        return int(self.words[1])
+        return int(self._words[1])
 
     @property
     def instructions(self) -> list[RateInstruction]:
         names = list(RateInstruction._fields)
-        return [RateInstruction(**dict(zip(names, row, strict=True))) for row in self.rows()]
+        return [RateInstruction(**dict(zip(names, row, strict=True))) for row in self._listed()]
 
     @property
-    def is_lenient(self) -> bool:
-        return bool(self.words[0])
+    def _is_lenient(self) -> bool:
+        return bool(self._words[0])
 
-    def rows(self) -> list[Row]:
-        end = _HEAD_WORDS + int(self.words[3]) * _INSTRUCTION_WORDS
-        code = self.words[_HEAD_WORDS:end].reshape(-1, _INSTRUCTION_WORDS)
+    def _listed(self) -> list[Row]:
+        end = _HEAD_WORDS + int(self._words[3]) * _INSTRUCTION_WORDS
+        code = self._words[_HEAD_WORDS:end].reshape(-1, _INSTRUCTION_WORDS)
         values = code[:, 4].view(np.float32).tolist()
         return [
             (_BY_CODE[op], first, second, third, value)
@@ -171,17 +171,17 @@ class RatePlan:
 
     def validate(self) -> None:
         """Raise `RatePlanError` unless every index and constant is valid."""
-        check({self._part: self.words}, RatePlanError)
+        check({self._part: self._words}, RatePlanError)
 
     def _outputs(self) -> list[int]:
-        return list(self.words[_HEAD_WORDS + int(self.words[3]) * _INSTRUCTION_WORDS :].tolist())
+        return list(self._words[_HEAD_WORDS + int(self._words[3]) * _INSTRUCTION_WORDS :].tolist())
 
     def __eq__(self, other: Any) -> bool:
         same_kind = type(other) is type(self)
-        return np.array_equal(self.words, other.words) if same_kind else NotImplemented
+        return np.array_equal(self._words, other._words) if same_kind else NotImplemented
 
     def __repr__(self) -> str:
-        _, species, signals, count = self.words[:_HEAD_WORDS]
+        _, species, signals, count = self._words[:_HEAD_WORDS]
         channels = f"{species} species" + (f", {signals} signals" if signals else "")
         return f"<{type(self).__name__} of {channels}: {count} instructions>"
 
@@ -196,13 +196,13 @@ class SpeciesRatePlan(RatePlan):
     ) -> None:
         count = as_integer(species_count, "species_count")
         species = _indices(outputs, count, "outputs", "species")
-        self.words = self.from_rows(_rows(instructions), species, []).words
+        self._words = self._from_rows(_rows(instructions), species, [])._words
 
     @classmethod
     def zero(cls, species_count: int) -> Self:
         """The plan under which species are only diluted."""
         count = as_integer(species_count, "species_count")
-        return cls.from_rows([(RateOp.CONSTANT, 0, 0, 0, 0.0)] if count else [], [0] * count, [])
+        return cls._from_rows([(RateOp.CONSTANT, 0, 0, 0, 0.0)] if count else [], [0] * count, [])
 
     @property
     def outputs(self) -> list[int]:
@@ -226,11 +226,11 @@ class CoupledRatePlan(RatePlan):
         species = _indices(species_outputs, count, "species_outputs", "species")
         count = as_integer(signal_count, "signal_count")
         signals = _indices(signal_outputs, count, "signal_outputs", "signal")
-        self.words = self.from_rows(_rows(instructions), species, signals).words
+        self._words = self._from_rows(_rows(instructions), species, signals)._words
 
     @property
     def signal_count(self) -> int:
-        return int(self.words[2])
+        return int(self._words[2])
 
     @property
     def species_outputs(self) -> list[int]:

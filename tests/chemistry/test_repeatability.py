@@ -59,16 +59,18 @@ def test_every_executor_gives_the_same_bits(expected, options):
 
 
 @pytest.mark.parametrize("backend", ["native", "opencl"])
-def test_compiled_rates_name_the_same_failure(backend):
-    simulation = Simulation(species_count=1, engine=engine_with(backend=backend))
+def test_compiled_rates_of_many_species_name_the_same_failure(backend):
+    simulation = Simulation(species_count=50, engine=engine_with(backend=backend))
     rates = RatePlanBuilder()
-    simulation.set_species_rate_plan(rates.species_plan(1, [2 * rates.logarithm(rates.species(0))]))
+    first = 2 * rates.logarithm(rates.species(0))
+    simulation.set_species_rate_plan(rates.species_plan(50, [first, *range(1, 50)]))
     for level in [1] * 280 + [0, -1]:
-        simulation.add_cell(CellInit(species=[level]))
+        simulation.add_cell(CellInit(species=[level] * 50, growth_rate=0))
     with pytest.raises(ValueError, match=r"1 \(logarithm\) is not finite in cell 281"):
         simulation.step(0.1)
-    simulation.set_species(281, [1]), simulation.set_species(282, [1])
-    simulation.step(0.1)
+    simulation.remove_cell(281), simulation.remove_cell(282)
+    simulation.step(1)
+    assert simulation.cell(280).species == list(range(1, 51))
 
 
 def test_rates_are_compiled_once_and_only_when_asked_or_when_it_pays(monkeypatch):

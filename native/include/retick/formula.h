@@ -9,21 +9,14 @@
 extern "C" {
 #endif
 
-#define RTK_FORMULA_COLUMNS 64
-
 typedef struct rtk_formula rtk_formula;
-
-typedef struct rtk_formula_column {
-    rtk_scalar scalar;
-    uint32_t length;
-} rtk_formula_column;
 
 /// A parallel plan per site with two uses: first its own grid "Item", and then the resource
 /// "Shared". It has no effects, totals, local arrays or EXTENT.
 typedef struct rtk_formula_def {
     const void *plan;
     size_t plan_size;
-    const rtk_formula_column *columns; ///< those of "Item", and then those of "Shared"
+    const rtk_scalar *columns; ///< of length 1: those of "Item", and then those of "Shared"
     uint32_t item_column_count, shared_column_count;
 } rtk_formula_def;
 
@@ -33,15 +26,11 @@ RTK_API rtk_status rtk_formula_create(rtk_engine *engine, const rtk_formula_def 
 /// Accepts null.
 RTK_API void rtk_formula_destroy(rtk_engine *engine, rtk_formula *formula);
 
-typedef struct rtk_formula_fault {
-    uint32_t item; ///< the first that failed, or 0xFFFFFFFF
-    uint32_t line; ///< in the location of the instruction at which it did
-} rtk_formula_fault;
-
 /// Runs it for each item below `count`, and waits. `columns` are in the device's memory, in the
 /// order of the definition, and each has the alignment and the padding of an rtk_array.
+/// `failed` gets the first item that did, or 0xFFFFFFFF.
 RTK_API rtk_status rtk_formula_run(rtk_engine *engine, rtk_formula *formula, uint32_t count,
-                                   void *const *columns, rtk_formula_fault *fault);
+                                   void *const *columns, uint32_t *failed);
 
 /// What rtk_system_bind() takes, for a formula.
 typedef struct rtk_compiled {

@@ -1,0 +1,2 @@
+#define RTK_ROUTINES "colony/planes.h"
+#include RTK_ROUTINES

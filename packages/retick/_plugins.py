@@ -92,7 +92,7 @@ def copy_kernel(source: Program, target: Program, kernel: Kernel) -> None:
 
 
 def follow(source: Program, target: Program) -> None:
-    """Give a clone the plugins of its source."""
+    """Give a clone, or a rebuilt model, the plugins of its source."""
     for name, entry in source.plugins.items():
         _call(target, name, entry)
 

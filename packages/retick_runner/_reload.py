@@ -10,6 +10,8 @@ from dataclasses import replace
 from retick import Config, Engine, RetickError, ScriptError
 from retick._files import FilePath
 from retick._log import emit
+from retick._plugins import follow
+from retick._program import Program
 from retick_replay._blame import system_digests
 from retick_runner._models import build_run, open_model
 from retick_runner._recipes import Recipe, Stamps, recipe_of, stamps_of
@@ -100,14 +102,16 @@ class Reloader:
 
         def build() -> None:
             try:
-                built.set_result(self._build(recipe, *settings))
+                built.set_result(self._build(recipe, engine._program, *settings))
             except BaseException as error:
                 built.set_exception(error)
 
         threading.Thread(target=build, name="retick-reload", daemon=True).start()
         return built
 
-    def _build(self, recipe: Recipe, config: Config, backend: str, isa: str) -> Engine:
+    def _build(
+        self, recipe: Recipe, running: Program, config: Config, backend: str, isa: str
+    ) -> Engine:
         model = open_model(recipe.file)
         # A setting that the run overrode holds, unless the file has changed it.
         for name in _FIXED_SETTINGS:
@@ -125,6 +129,7 @@ class Reloader:
                 f"{os.path.basename(recipe.file)} has changed, and a colony's controller cannot "
                 "be replaced while it runs; restart it"
             )
+        follow(running, source._program)
         source.step(0)
         return source
 

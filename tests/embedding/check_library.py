@@ -2,9 +2,9 @@
 
 import importlib.util
 import os
+import re
 import shutil
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -28,7 +28,7 @@ def installed(tmp_path_factory):
     output("cmake", "-S", source, "-B", build, *SMALL, "-DRTK_COLONY=OFF")
     output("cmake", "--build", build)
     output("cmake", "--install", build, "--strip", "--prefix", folder / "first")
-    assert "python" not in (build / "build.ninja").read_text().replace(sys.prefix, "").lower()
+    assert not re.search("^_?Python", (build / "CMakeCache.txt").read_text(), re.MULTILINE)
     shutil.rmtree(source)
     shutil.rmtree(build)
     [library] = (folder / "first").rename(folder / "moved").rglob("libretick.so")

@@ -9,8 +9,9 @@ import pytest
 import retick as rt
 import retick_runner
 from retick.native import c_files
+from retick_colony import Simulation
 from tests.embedding import zoo
-from tests.embedding.toolchain import build, hashes, needs, output
+from tests.embedding.toolchain import STRICT, build, config, hashes, needs, output
 
 pytestmark = needs("cc")
 
@@ -103,6 +104,14 @@ def test_a_scene_gives_the_interpreters_hashes_on_each_path():
         with load("arena", isa=isa) as engine:
             engine.load_plugin(plugin)
             assert hashes(engine, 200) == expected
+
+
+@pytest.mark.parametrize("scene", ["ecosystem", "flock", "life", "schelling", "a colony"])
+def test_what_other_models_give_is_valid_c(scene):
+    owner = Simulation() if scene == "a colony" else load(scene)
+    for name, text in c_files(getattr(owner, "engine", owner), "model").items():
+        Path(name).write_text(text)
+    output("cc", "-std=c11", *STRICT, *config()["cflags"], "-fsyntax-only", "model.c")
 
 
 def test_it_is_the_emitted_code_that_runs():

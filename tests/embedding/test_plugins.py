@@ -11,6 +11,7 @@ import retick as rt
 import retick_checkpoint
 import retick_runner
 from retick_replay import Player, Recorder
+from retick_scenes import arena
 from tests.embedding.toolchain import EXAMPLES, build, hashes, needs, output
 
 pytestmark = needs("cc")
@@ -98,8 +99,8 @@ def plugins(tmp_path_factory):
     return folder
 
 
-def calling():
-    engine = rt.Engine(rt.Config(math="fp32_pinned"), backend="interp", threads=1)
+def calling(**options):
+    engine = rt.Engine(rt.Config(math="fp32_pinned"), backend="interp", threads=1, **options)
     engine.world.add_system(call)
     engine.world.spawn(2, Ball(position=(0, 0)))
     return engine
@@ -184,3 +185,24 @@ def test_a_run_without_its_plugin_is_refused_before_it_writes(plugins, cli):
     result = cli("run", "--resume", "a.rtk", "--ticks", 2, "--replay", "a.rtl", *QUICK)
     assert result.returncode == 2 and "--plugin" in result.stderr
     assert not list(Path().glob("a.rtl*"))
+
+
+def test_a_kernel_works_on_a_device_with_memory_of_its_own(plugins):
+    with calling() as shared, calling(_separate_memory=True) as separate:
+        for each in (shared, separate):
+            each.load_plugin(plugins / "answer.so")
+        assert hashes(separate, 20) == hashes(shared, 20)
+
+
+def test_a_reloaded_model_keeps_the_plugins_of_its_engine(plugins):
+    model = Path("game.py")
+    model.write_text(Path(arena.__file__).read_text())
+    with retick_runner.load(model, backend="interp", threads=1) as engine:
+        engine.load_plugin(plugins / "medics.so")
+        engine.step(2)
+        before = engine.program_digest
+        model.write_text(model.read_text().replace("SPEED = 0.1", "SPEED = 0.2"))
+        retick_runner.Reloader().reload(engine)
+        engine.step(200)
+        assert engine.program_digest != before
+        assert engine.world.resource(engine.world.types["Medics"]).healed > 0

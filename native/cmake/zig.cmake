@@ -15,9 +15,7 @@ set(CMAKE_SYSTEM_NAME ${system_${CMAKE_MATCH_2}})
 
 set(CMAKE_C_COMPILER ${ZIG} cc -target ${ZIG_TARGET})
 set(CMAKE_AR ${ZIG} CACHE FILEPATH "")
-set(CMAKE_C_ARCHIVE_CREATE "<CMAKE_AR> ar qcs <TARGET> <OBJECTS>")
-set(CMAKE_C_ARCHIVE_APPEND "<CMAKE_AR> ar qs <TARGET> <OBJECTS>")
-set(CMAKE_C_ARCHIVE_FINISH "")
+set(CMAKE_USER_MAKE_RULES_OVERRIDE_C ${CMAKE_CURRENT_LIST_DIR}/zig-archive.cmake)
 set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
 # zig builds a C runtime for each level of optimisation, which takes a minute or more.
 set(CMAKE_TRY_COMPILE_CONFIGURATION ${CMAKE_BUILD_TYPE})

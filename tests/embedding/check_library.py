@@ -85,22 +85,33 @@ def test_eight_engines_are_clean_under_thread_sanitizer():
     assert "ThreadSanitizer: data race" in run("planted.c", *objects).stderr
 
 
-@needs_cmake
-@pytest.mark.parametrize(
-    ("target", "library", "magic"),
-    [
-        ("x86_64-windows-gnu", "libretick.dll", b"MZ"),
-        ("aarch64-macos", "libretick.dylib", b"\xcf\xfa\xed\xfe"),
-    ],
-)
-def test_cross_build(target, library, magic):
+def cross_build(target, *options, parts=("all",)):
     if not (zig := importlib.util.find_spec("ziglang")):
         pytest.skip("run: pip install ziglang")
     tools = [f"-DZIG={Path(zig.origin).with_name('zig')}", f"-DZIG_TARGET={target}"]
-    output(
-        "cmake", "-S", NATIVE, "-B", ".", "--toolchain", NATIVE / "cmake/zig.cmake", *SMALL, *tools
-    )
-    output("cmake", "--build", ".")
-    built = Path(library).read_bytes()
-    assert built.startswith(magic) and b"rtk_engine_create" in built
-    assert Path("libretick.a").is_file() and list(Path().glob("rtk-play*"))
+    tools += ["--toolchain", NATIVE / "cmake" / "zig.cmake"]
+    output("cmake", "-S", NATIVE, "-B", ".", *tools, *SMALL, *options)
+    output("cmake", "--build", ".", "--target", *parts)
+
+
+def is_library(name, magic):
+    built = Path(name).read_bytes()
+    return built.startswith(magic) and b"rtk_engine_create" in built
+
+
+@needs_cmake
+def test_cross_build_for_macos():
+    cross_build("aarch64-macos")
+    assert is_library("libretick.dylib", b"\xcf\xfa\xed\xfe")
+    assert is_library("libretick.a", b"!<arch>") and Path("rtk-play").is_file()
+
+
+@needs_cmake
+def test_cross_build_for_windows():
+    unlinked = "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY"
+    cross_build("x86_64-windows-gnu", unlinked, parts=["retick_static"])
+    assert is_library("libretick.a", b"!<arch>")
+    # Before its first link zig builds a C runtime, which takes minutes.
+    if os.environ.get("RETICK_LINK_WINDOWS"):
+        output("cmake", "--build", ".")
+        assert is_library("libretick.dll", b"MZ") and Path("rtk-play.exe").is_file()

@@ -3,7 +3,7 @@
 #include "colony/workshop.h"
 
 // The sums of a survey, and the numbers of bins, fit 32 bits.
-#define MAX_CELLS (1u << 28)
+#define MAX_CELLS (1u << 27)
 
 rtk_status rtk_bench_take(rtk_colony *colony, rtk_bench bench, size_t count, size_t item_size)
 {
@@ -128,8 +128,8 @@ rtk_status rtk_bodies_load(rtk_colony *colony, const rtk_geometry *from, float d
     RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_BODIES, room, sizeof(rtk_body)));
     RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_SLOTS, shop->count, sizeof(uint32_t)));
     RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_IDS, shop->count, sizeof(uint64_t)));
-    RTK_COLONY_TRY(
-        rtk_bench_take(colony, RTK_BENCH_GROWTH, yields ? shop->count : 0, 2 * sizeof(float)));
+    RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_GROWTH, yields ? room : 0, sizeof(float)));
+    RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_GAIN, yields ? room : 0, sizeof(float)));
     const rtk_load_buffers columns =
         columns_of(colony, from, rtk_bench_of(colony, RTK_BENCH_MATRIX));
     rtk_load_bodies(colony->engine, shop->count, &columns, &(rtk_step_values){dt});
@@ -145,7 +145,8 @@ rtk_status rtk_bodies_load(rtk_colony *colony, const rtk_geometry *from, float d
                                          columns.slots,
                                          rtk_bench_of(colony, RTK_BENCH_BODIES),
                                          rtk_bench_of(colony, RTK_BENCH_IDS),
-                                         rtk_bench_of(colony, RTK_BENCH_GROWTH)};
+                                         rtk_bench_of(colony, RTK_BENCH_GROWTH),
+                                         rtk_bench_of(colony, RTK_BENCH_GAIN)};
     rtk_arrange_bodies(colony->engine, room, &buffers,
                        &(rtk_arrange_values){shop->count, yields, dt});
     return RTK_OK;
@@ -156,13 +157,16 @@ static void run_on_solution(rtk_colony *colony, bool moves)
     const rtk_workshop *shop = colony->workshop;
     const rtk_move_buffers buffers = {
         rtk_bench_of(colony, RTK_BENCH_SOLUTION), rtk_bench_of(colony, RTK_BENCH_SLOTS),
-        rtk_bench_of(colony, RTK_BENCH_BODIES), rtk_bench_of(colony, RTK_BENCH_GROWTH),
-        rtk_bench_of(colony, RTK_BENCH_MATRIX)};
+        rtk_bench_of(colony, RTK_BENCH_BODIES),   rtk_bench_of(colony, RTK_BENCH_GROWTH),
+        rtk_bench_of(colony, RTK_BENCH_GAIN),     rtk_bench_of(colony, RTK_BENCH_MATRIX)};
     const rtk_move_values values = {shop->flat, shop->settings.growth == RTK_GROWTH_EXTENDING,
                                     shop->settings.growth == RTK_GROWTH_YIELDING,
                                     shop->settings.max_rotation_radians};
-    (moves ? rtk_move_bodies : rtk_list_corrections)(colony->engine, shop->count, &buffers,
-                                                     &values);
+    if (moves) {
+        rtk_move_bodies(colony->engine, rtk_body_room(shop) / RTK_GROUP, &buffers, &values);
+    } else {
+        rtk_list_corrections(colony->engine, shop->count, &buffers, &values);
+    }
 }
 
 rtk_status rtk_bodies_move(rtk_colony *colony)

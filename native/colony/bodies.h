@@ -51,8 +51,8 @@ RTK_INLINE rtk_bool rtk_is_known(rtk_known known, rtk_u32 first, rtk_u32 second,
 {
     rtk_bool found = 0;
     for (rtk_u32 at = known.starts[first], end = known.starts[first + 1]; at < end; at++) {
-        rtk_u32 side = known.sides[at];
-        found |= (known.ends[side ^ 1] == second) & (known.tags[side / 2] == tag);
+        rtk_u32 side = known.sides[at], row = side % 2 ? 0 : side / 2;
+        found |= (side % 2 == 0) & (known.ends[2 * row + 1] == second) & (known.tags[row] == tag);
     }
     return found;
 }

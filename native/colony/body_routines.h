@@ -2,7 +2,7 @@
 #ifndef RTK_COLONY_BODY_ROUTINES_H
 #define RTK_COLONY_BODY_ROUTINES_H
 
-#include "colony/bodies.h"
+#include "colony/rods.h"
 
 typedef struct rtk_step_values {
     float dt;
@@ -88,32 +88,52 @@ RTK_INLINE float rtk_unordered(rtk_u32 bits)
     return rtk_unpack_f32(bits >> 31 ? bits & ~RTK_F32_SIGN : ~bits);
 }
 
-RTK_EACH_ITEM(rtk_survey_bodies, rtk_survey_buffers, rtk_count_values, RTK_SURVEY_GROUP * 24)
+RTK_EACH_ITEM(rtk_survey_bodies, rtk_survey_buffers, rtk_count_values, RTK_SURVEY_GROUP * 12)
 {
-    rtk_u32 begin = i * RTK_SURVEY_GROUP, end = rtk_min_u32(begin + RTK_SURVEY_GROUP, v->count);
-    rtk_quad low = b->bodies[begin].centre, high = low;
-    rtk_u32 sizes = 0, tilted = 0;
-    for (rtk_u32 at = begin; at < end; at++) {
-        rtk_body body = b->bodies[at];
-        float radius = rtk_abs_f32(RTK_LANE(body.centre, 3)), half_length = RTK_LANE(body.axis, 3);
-        low = RTK_EACH_LANE(rtk_min_f32, low, body.centre);
-        high = RTK_EACH_LANE(rtk_max_f32, high, body.centre);
-        sizes += (rtk_bits_f32(half_length + radius) & ~RTK_F32_SIGN) >> RTK_SIZE_SHIFT;
-        tilted |= rtk_bits_f32(RTK_LANE(body.axis, 2)) << 1;
-        rtk_quad doubled = body.axis + body.axis;
-        float nothing = quad_sum((body.centre - body.centre) + (doubled - doubled));
-        if (!((nothing == 0.0f) & (radius > 0.0f) & (half_length >= 0.0f))) {
-            rtk_atomic_min(&b->tally->bad, b->slots[at]);
+    // The last cell stands in for those that would fill the last eight.
+    const rtk_u32 begin = i * RTK_SURVEY_GROUP, last = v->count - 1;
+    const rtk_u32 end = rtk_min_u32(begin + RTK_SURVEY_GROUP, (last | 7) + 1);
+    const rtk_wide zero = wide_of(0.0f), largest = wide_of(0x1.fffffep127f);
+    rtk_lanes low[3], high[3], sizes, tilted;
+    low[0].wide = low[1].wide = low[2].wide = largest;
+    high[0].wide = high[1].wide = high[2].wide = -largest;
+    sizes.wide = tilted.wide = zero;
+    for (rtk_u32 at = begin; at < end; at += RTK_WIDTH) {
+#define CENTRE(lane) b->bodies[rtk_min_u32(at + (lane), last)].centre
+#define AXIS(lane) b->bodies[rtk_min_u32(at + (lane), last)].axis
+        rtk_wide4 centre = RTK_GATHER(CENTRE), axis = RTK_GATHER(AXIS);
+#undef CENTRE
+#undef AXIS
+        rtk_wide place[3] = {centre.x, centre.y, centre.z}, radius = magnitude(centre.w);
+        rtk_wide reach = axis.w + radius,
+                 nothing = (axis.x - axis.x) + (axis.y - axis.y) + (axis.z - axis.z);
+        for (rtk_u32 k = 0; k < 3; k++) {
+            low[k].wide = lesser(low[k].wide, place[k]);
+            high[k].wide = greater(high[k].wide, place[k]);
+            nothing += place[k] - place[k];
+        }
+        sizes.mask += RTK_AS_MASK(magnitude(reach)) >> RTK_SIZE_SHIFT;
+        tilted.mask |= RTK_AS_MASK(magnitude(axis.z));
+        rtk_mask valid =
+            (nothing == zero) & (radius > zero) & (axis.w >= zero) & (reach + reach <= largest);
+        for (rtk_u32 bits = lanes_of(~valid); bits != 0; bits &= bits - 1) {
+            rtk_atomic_min(&b->tally->bad, b->slots[rtk_min_u32(at + lowest_bit(bits), last)]);
         }
     }
-    rtk_atomic_min(&b->tally->low[0], rtk_ordered(RTK_LANE(low, 0)));
-    rtk_atomic_min(&b->tally->low[1], rtk_ordered(RTK_LANE(low, 1)));
-    rtk_atomic_min(&b->tally->low[2], rtk_ordered(RTK_LANE(low, 2)));
-    rtk_atomic_max(&b->tally->high[0], rtk_ordered(RTK_LANE(high, 0)));
-    rtk_atomic_max(&b->tally->high[1], rtk_ordered(RTK_LANE(high, 1)));
-    rtk_atomic_max(&b->tally->high[2], rtk_ordered(RTK_LANE(high, 2)));
-    rtk_atomic_add(&b->tally->sizes, sizes / (end - begin));
-    rtk_atomic_max(&b->tally->tilted, tilted);
+    for (rtk_u32 lane = 1; lane < RTK_WIDTH; lane++) {
+        sizes.words[0] += sizes.words[lane];
+        tilted.words[0] |= tilted.words[lane];
+        for (rtk_u32 k = 0; k < 3; k++) {
+            low[k].reals[0] = rtk_min_f32(low[k].reals[0], low[k].reals[lane]);
+            high[k].reals[0] = rtk_max_f32(high[k].reals[0], high[k].reals[lane]);
+        }
+    }
+    for (rtk_u32 k = 0; k < 3; k++) {
+        rtk_atomic_min(&b->tally->low[k], rtk_ordered(low[k].reals[0]));
+        rtk_atomic_max(&b->tally->high[k], rtk_ordered(high[k].reals[0]));
+    }
+    rtk_atomic_add(&b->tally->sizes, sizes.words[0] / (end - begin));
+    rtk_atomic_max(&b->tally->tilted, tilted.words[0]);
 }
 
 typedef struct rtk_arrange_buffers {
@@ -123,7 +143,7 @@ typedef struct rtk_arrange_buffers {
     RTK_GLOBAL rtk_u32 *members, *slots;
     RTK_GLOBAL rtk_body *bodies;
     RTK_GLOBAL rtk_u64 *ids;
-    RTK_GLOBAL float *growth;
+    RTK_GLOBAL float *growth, *gain;
 } rtk_arrange_buffers;
 
 typedef struct rtk_arrange_values {
@@ -132,22 +152,22 @@ typedef struct rtk_arrange_values {
 } rtk_arrange_values;
 
 /// Puts the bodies in the order of the grid's members, and the ghosts after them. With `yields`,
-/// `growth` takes each one's length before the tick, and what it has gained.
+/// `growth` takes each one's length before the tick, and `gain` what it has grown since.
 RTK_EACH_ITEM(rtk_arrange_bodies, rtk_arrange_buffers, rtk_arrange_values, 24)
 {
-    if (i >= v->count) {
-        b->bodies[i].centre = RTK_QUAD(0.0f, 0.0f, 0.0f, -1.0f);
-        b->bodies[i].axis = RTK_QUAD(1.0f, 0.0f, 0.0f, 1.0f);
-        return;
+    rtk_body body = {RTK_QUAD(0.0f, 0.0f, 0.0f, -1.0f), RTK_QUAD(1.0f, 0.0f, 0.0f, 1.0f)};
+    rtk_u32 slot = 0;
+    if (i < v->count) {
+        slot = b->members[i];
+        b->members[i] = i;
+        b->slots[i] = slot;
+        b->ids[i] = b->cell_ids[slot];
+        body = b->loaded[slot];
     }
-    rtk_u32 slot = b->members[i];
-    b->members[i] = i;
-    b->slots[i] = slot;
-    b->bodies[i] = b->loaded[slot];
-    b->ids[i] = b->cell_ids[slot];
+    b->bodies[i] = body;
     if (v->yields) {
-        b->growth[2 * i] = b->length[slot];
-        b->growth[2 * i + 1] = v->dt > 0.0f ? rtk_mul_f32(b->speed[slot], v->dt) : 0.0f;
+        b->growth[i] = b->length[slot];
+        b->gain[i] = v->dt > 0.0f ? rtk_mul_f32(b->speed[slot], v->dt) : 0.0f;
     }
 }
 
@@ -155,7 +175,7 @@ typedef struct rtk_move_buffers {
     RTK_GLOBAL const rtk_quad *solution;
     RTK_GLOBAL const rtk_u32 *slots;
     RTK_GLOBAL rtk_body *bodies;
-    RTK_GLOBAL float *growth, *corrections;
+    RTK_GLOBAL float *growth, *gain, *corrections;
 } rtk_move_buffers;
 
 typedef struct rtk_move_values {
@@ -163,77 +183,82 @@ typedef struct rtk_move_values {
     float max_rotation;
 } rtk_move_values;
 
-typedef struct rtk_correction {
-    rtk_quad shift, turn;
-    float stretch;
-} rtk_correction;
-
-RTK_INLINE rtk_correction rtk_correction_of(RTK_GLOBAL const rtk_quad *solution, rtk_u32 body,
-                                            rtk_bool flat)
+/// Taylor's series, which is right to the last bit or so up to half a radian.
+RTK_INLINE rtk_wide small_sine(rtk_wide angle)
 {
-    rtk_quad level = solution[flat ? body : 2 * body];
-    rtk_quad rising = flat ? quad_of(0.0f) : solution[2 * body + 1];
-    rtk_correction made = {
-        RTK_QUAD(RTK_LANE(level, 0), RTK_LANE(level, 1), RTK_LANE(rising, 2), 0.0f),
-        RTK_QUAD(RTK_LANE(rising, 0), RTK_LANE(rising, 1), RTK_LANE(level, 2), 0.0f),
-        RTK_LANE(level, 3)};
-    return made;
+    rtk_wide square = times(angle, angle);
+    rtk_wide sum = wide_of(0x1.111112p-7f) - times(square, wide_of(0x1.a01a02p-13f));
+    sum = times(square, sum) - wide_of(0x1.555556p-3f);
+    return angle + times(times(angle, square), sum);
 }
 
-/// Rodrigues' formula. The fourth lanes are zero.
-RTK_INLINE rtk_quad rtk_turned(rtk_quad axis, rtk_quad turn, float limit)
+/// Rodrigues' formula, by half the angle, which has no cancellation in 1 - cos.
+RTK_INLINE rtk_wide3 rtk_turned(rtk_wide3 axis, rtk_wide3 turn, float limit)
 {
-    float size = rtk_sqrt_f32(quad_dot(turn, turn)), angle = rtk_min_f32(size, limit);
-    if (!(size > 1e-12f && limit > 0.0f)) {
-        return axis;
-    }
-    // Half the angle's sine gives all that is needed, without a cancellation in 1 - cos.
-    float sine, fall;
-    if (angle < 1.0f) {
-        float part = rtk_sine(rtk_pair_make(angle * 0.5f, 0.0f), 0).high;
-        fall = 2.0f * rtk_mul_f32(part, part);
-        sine = rtk_mul_f32(2.0f * part, rtk_sqrt_f32(1.0f - 0.5f * fall));
+    rtk_wide size = size_of(turn, 0), one = wide_of(1.0f);
+    rtk_lanes angle, sine, cosine;
+    angle.wide = times(lesser(size, wide_of(limit)), wide_of(0.5f));
+    if (limit < 1.0f) {
+        sine.wide = small_sine(angle.wide);
+        cosine.wide = root(one - times(sine.wide, sine.wide));
     } else {
-        sine = rtk_sin_f32(angle);
-        fall = 1.0f - rtk_cos_f32(angle);
+        for (rtk_u32 lane = 0; lane < RTK_WIDTH; lane++) {
+            sine.reals[lane] = rtk_sin_f32(angle.reals[lane]);
+            cosine.reals[lane] = rtk_cos_f32(angle.reals[lane]);
+        }
     }
-    rtk_quad pole = quad_scaled(turn, rtk_div_f32(1.0f, size));
-    rtk_quad sideways = quad_cross(pole, axis);
-    return axis + (quad_scaled(sideways, sine) + quad_scaled(quad_cross(pole, sideways), fall));
+    rtk_wide3 pole = scaled(turn, over(sine.wide, size)), sideways = outer(pole, axis);
+    sideways = scaled(sideways, wide_of(2.0f));
+    rtk_wide3 turned = along(along(axis, sideways, cosine.wide), outer(pole, sideways), one);
+    return pick_vector((size > wide_of(1e-12f)) & (angle.wide > wide_of(0.0f)), turned, axis);
 }
 
-RTK_EACH_ITEM(rtk_move_bodies, rtk_move_buffers, rtk_move_values, 100)
+RTK_EACH_ITEM(rtk_move_bodies, rtk_move_buffers, rtk_move_values, RTK_GROUP * 30)
 {
-    rtk_body body = b->bodies[i];
-    if (RTK_LANE(body.centre, 3) < 0.0f) {
-        return;
+    for (rtk_u64 at = i * RTK_GROUP, end = at + RTK_GROUP; at < end; at += RTK_WIDTH) {
+        const rtk_wide zero = wide_of(0.0f);
+        RTK_GLOBAL rtk_quad *bodies = (RTK_GLOBAL rtk_quad *)(b->bodies + at);
+        rtk_wide4 centre = gather(bodies, 2), axis = gather(bodies + 1, 2);
+        rtk_wide4 level, rising = {zero, zero, zero, zero};
+        if (v->flat) {
+            level = gather(b->solution + at, 1);
+        } else {
+            level = gather(b->solution + 2 * at, 2);
+            rising = gather(b->solution + 2 * at + 1, 2);
+        }
+        rtk_wide half_length = axis.w;
+        rtk_mask moves = centre.w > zero;
+        if (v->yields) {
+            rtk_wide gain = wide_at(b->gain + at);
+            gain = pick(moves, greater(zero, gain + level.w), gain);
+            *(RTK_GLOBAL rtk_wide *)(b->gain + at) = gain;
+            half_length = times(wide_at(b->growth + at) + gain, wide_of(0.5f));
+        } else if (v->extends) {
+            half_length += times(greater(zero, level.w), wide_of(0.5f));
+        }
+        rtk_wide3 before = vector_of(axis.x, axis.y, axis.z);
+        rtk_wide3 after =
+            rtk_turned(before, vector_of(rising.x, rising.y, level.z), v->max_rotation);
+        after = pick_vector(moves, scaled(after, over(wide_of(1.0f), size_of(after, 0))), before);
+        scatter(bodies, 2, pick(moves, centre.x + level.x, centre.x),
+                pick(moves, centre.y + level.y, centre.y),
+                pick(moves, centre.z + rising.z, centre.z), centre.w);
+        scatter(bodies + 1, 2, after.x, after.y, after.z, pick(moves, half_length, axis.w));
     }
-    rtk_correction change = rtk_correction_of(b->solution, i, v->flat);
-    float half_length = RTK_LANE(body.axis, 3);
-    if (v->yields) {
-        b->growth[2 * i + 1] = rtk_max_f32(0.0f, b->growth[2 * i + 1] + change.stretch);
-        half_length = (b->growth[2 * i] + b->growth[2 * i + 1]) * 0.5f;
-    } else if (v->extends) {
-        half_length += rtk_max_f32(0.0f, change.stretch) * 0.5f;
-    }
-    rtk_quad axis = rtk_turned(quad_point(body.axis), change.turn, v->max_rotation);
-    axis = quad_scaled(axis, rtk_div_f32(1.0f, rtk_sqrt_f32(quad_dot(axis, axis))));
-    b->bodies[i].centre = body.centre + change.shift;
-    b->bodies[i].axis =
-        RTK_QUAD(RTK_LANE(axis, 0), RTK_LANE(axis, 1), RTK_LANE(axis, 2), half_length);
 }
 
 RTK_EACH_ITEM(rtk_list_corrections, rtk_move_buffers, rtk_move_values, 16)
 {
-    rtk_correction change = rtk_correction_of(b->solution, i, v->flat);
+    rtk_quad level = b->solution[v->flat ? i : 2 * i];
+    rtk_quad rising = v->flat ? quad_of(0.0f) : b->solution[2 * i + 1];
     RTK_GLOBAL float *to = b->corrections + 7 * (rtk_u64)b->slots[i];
-    to[0] = RTK_LANE(change.shift, 0);
-    to[1] = RTK_LANE(change.shift, 1);
-    to[2] = RTK_LANE(change.shift, 2);
-    to[3] = RTK_LANE(change.turn, 0);
-    to[4] = RTK_LANE(change.turn, 1);
-    to[5] = RTK_LANE(change.turn, 2);
-    to[6] = change.stretch;
+    to[0] = RTK_LANE(level, 0);
+    to[1] = RTK_LANE(level, 1);
+    to[2] = RTK_LANE(rising, 2);
+    to[3] = RTK_LANE(rising, 0);
+    to[4] = RTK_LANE(rising, 1);
+    to[5] = RTK_LANE(level, 2);
+    to[6] = RTK_LANE(level, 3);
 }
 
 #endif

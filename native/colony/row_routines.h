@@ -76,7 +76,7 @@ RTK_INLINE void rtk_put_rows(const rtk_row_buffers *b, const rtk_row_values *v, 
 }
 
 /// Gives the rows of walls and of padding zeros.
-RTK_EACH_ITEM(rtk_make_rows, rtk_row_buffers, rtk_row_values, RTK_GROUP * 80)
+RTK_EACH_ITEM(rtk_make_rows, rtk_row_buffers, rtk_row_values, RTK_GROUP * 100)
 {
     for (rtk_u32 row = i * RTK_GROUP; row < (i + 1) * RTK_GROUP; row += RTK_WIDTH) {
         if (v->flat) {
@@ -146,16 +146,11 @@ RTK_EACH_ITEM(rtk_make_wall_rows, rtk_row_buffers, rtk_row_values, 20)
     b->targets[i] = rtk_mul_f32(contact.weight, contact.separation);
 }
 
-typedef union rtk_lanes {
-    rtk_wide wide;
-    float each[RTK_WIDTH];
-} rtk_lanes;
-
 RTK_INLINE float rtk_lane_of(rtk_wide value, rtk_u32 lane)
 {
     rtk_lanes lanes;
     lanes.wide = value;
-    return lanes.each[lane];
+    return lanes.reals[lane];
 }
 
 RTK_INLINE rtk_quad rtk_vector_in(rtk_wide3 value, rtk_u32 lane)

@@ -12,41 +12,72 @@
 #define BIN_LENGTH 0.75f
 #define BIN_WIDTH 2.0f
 #define BINS_PER_CELL 8u
-#define MAX_ROWS 0x7FFFFF00u
+#define MAX_ROWS (1u << 30)
 #define MAX_WALLS (1u << 28)
 
 _Static_assert(sizeof(rtk_contact_record) == sizeof(rtk_contact), "a host's copy is the device's");
 
-// Lists, for each key below `key_count`, the places in `keys` that hold it, in order: those of key
-// k are members[starts[k]] to members[starts[k + 1] - 1]. A key may also equal `key_count`.
-static rtk_status group(rtk_colony *colony, const uint32_t *keys, uint32_t count,
-                        uint32_t key_count, rtk_bench starts_bench, rtk_bench members_bench)
+// Places in a list of keys, by key: those of key k lie in order from members[starts[k]] on.
+typedef struct grouping {
+    const uint32_t *keys;
+    uint32_t count, key_count;
+    uint32_t multiple, filler; ///< each key's places are filled up to a multiple of a power of two
+    rtk_bench starts, members;
+} grouping;
+
+static void group_on_host(const grouping *job, uint32_t *restrict starts,
+                          uint32_t *restrict members)
+{
+    const uint32_t *restrict keys = job->keys;
+    const uint32_t count = job->count, key_count = job->key_count, rest = job->multiple - 1;
+    uint32_t *restrict next = starts + 1, total = 0;
+    memset(starts, 0, ((size_t)key_count + 1) * sizeof *starts);
+    for (uint32_t i = 0; i < count; i++) {
+        next[keys[i]]++;
+    }
+    for (uint32_t key = 0; key < key_count; key++) {
+        uint32_t size = next[key];
+        next[key] = total;
+        total += (size + rest) & ~rest;
+    }
+    for (uint32_t at = 0, filler = job->filler; rest != 0 && at < total; at++) {
+        members[at] = filler;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        members[next[keys[i]]++] = i;
+    }
+    for (uint32_t key = 0; rest != 0 && key < key_count; key++) {
+        next[key] = (next[key] + rest) & ~rest;
+    }
+}
+
+static rtk_status group(rtk_colony *colony, const grouping *job)
 {
     rtk_engine *engine = colony->engine;
-    RTK_COLONY_TRY(
-        rtk_bench_take(colony, starts_bench, (size_t)key_count + RTK_GROUP + 3, sizeof(uint32_t)));
-    RTK_COLONY_TRY(rtk_bench_take(colony, members_bench, count, sizeof(uint32_t)));
-    uint32_t *starts = rtk_bench_of(colony, starts_bench),
-             *members = rtk_bench_of(colony, members_bench);
-    if (!rtk_compute_is_host(engine)) {
-        RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_SORTED, count, sizeof(uint64_t)));
-        const rtk_group_buffers buffers = {keys, rtk_bench_of(colony, RTK_BENCH_SORTED), starts,
-                                           members};
-        rtk_widen_keys(engine, count, &buffers, NULL);
-        rtk_compute_sort(engine, buffers.sorted, members, count,
-                         32 - (uint32_t)__builtin_clz(key_count));
-        rtk_find_starts(engine, key_count + 1, &buffers, &(rtk_count_values){count});
+    uint32_t count = job->count, key_count = job->key_count;
+    size_t room = count + (size_t)(job->multiple - 1) * key_count;
+    RTK_COLONY_TRY(rtk_bench_take(colony, job->starts, (size_t)key_count + 1, sizeof(uint32_t)));
+    RTK_COLONY_TRY(rtk_bench_take(colony, job->members, room, sizeof(uint32_t)));
+    rtk_group_buffers buffers = {.keys = job->keys,
+                                 .starts = rtk_bench_of(colony, job->starts),
+                                 .members = rtk_bench_of(colony, job->members)};
+    if (rtk_compute_is_host(engine)) {
+        RTK_COLONY_TRY(rtk_compute_wait(engine));
+        group_on_host(job, buffers.starts, buffers.members);
         return RTK_OK;
     }
-    RTK_COLONY_TRY(rtk_compute_wait(engine));
-    memset(starts, 0, ((size_t)key_count + 2) * sizeof *starts);
-    for (uint32_t i = 0; i < count; i++) {
-        starts[keys[i] + 1]++;
-    }
-    rtk_compute_scan(engine, starts + 1, key_count + 1);
-    for (uint32_t i = 0; i < count; i++) {
-        members[starts[keys[i] + 1]++] = i;
-    }
+    RTK_COLONY_TRY(
+        rtk_bench_take(colony, RTK_BENCH_SORTED, 3 * (size_t)count + key_count, sizeof(uint32_t)));
+    buffers.sorted = rtk_bench_of(colony, RTK_BENCH_SORTED);
+    buffers.places = (uint32_t *)(buffers.sorted + count);
+    buffers.firsts = buffers.places + count;
+    const rtk_group_values values = {count, job->multiple, job->filler};
+    rtk_widen_keys(engine, count, &buffers, NULL);
+    rtk_compute_sort(engine, buffers.sorted, buffers.places, count,
+                     32 - (uint32_t)__builtin_clz(key_count));
+    rtk_size_groups(engine, key_count, &buffers, &values);
+    rtk_compute_scan(engine, buffers.starts, key_count);
+    rtk_fill_groups(engine, key_count, &buffers, &values);
     return RTK_OK;
 }
 
@@ -82,9 +113,9 @@ rtk_status rtk_search_bin(rtk_colony *colony, const rtk_body *bodies)
     const rtk_bin_buffers buffers = {.bodies = bodies,
                                      .keys = rtk_bench_of(colony, RTK_BENCH_COUNTS)};
     rtk_bin_bodies(colony->engine, shop->count, &buffers, &bins);
-    return group(colony, buffers.keys, shop->count,
-                 1u << (bins.bits[0] + bins.bits[1] + bins.bits[2]), RTK_BENCH_BIN_STARTS,
-                 RTK_BENCH_MEMBERS);
+    uint32_t bin_count = 1u << (bins.bits[0] + bins.bits[1] + bins.bits[2]);
+    return group(colony, &(grouping){buffers.keys, shop->count, bin_count, 1, 0,
+                                     RTK_BENCH_BIN_STARTS, RTK_BENCH_MEMBERS});
 }
 
 // Scans the counts, and makes room for as many more contacts. A total that wrapped around is told
@@ -219,13 +250,10 @@ rtk_status rtk_search_index(rtk_colony *colony)
     uint32_t padding = rtk_row_room(shop) - shop->rows;
     rtk_compute_fill(engine, next_ends(colony), shop->count, 2 * padding);
     rtk_compute_fill(engine, next_tags(colony), RTK_WALL, padding);
-    RTK_COLONY_TRY(group(colony, rtk_bench_of(colony, RTK_BENCH_ENDS), 2 * shop->rows, shop->count,
-                         RTK_BENCH_STARTS, RTK_BENCH_SIDES));
-    rtk_end_starts(engine, rtk_body_room(shop) - shop->count,
-                   &(rtk_group_buffers){.starts = rtk_bench_of(colony, RTK_BENCH_STARTS)},
-                   &(rtk_count_values){shop->count});
     shop->is_indexed = true;
-    return RTK_OK;
+    return group(colony, &(grouping){rtk_bench_of(colony, RTK_BENCH_ENDS), 2 * shop->rows,
+                                     rtk_body_room(shop), 4, 2 * rtk_row_room(shop) - 1,
+                                     RTK_BENCH_STARTS, RTK_BENCH_SIDES});
 }
 
 rtk_status rtk_search_list_pairs(rtk_colony *colony)

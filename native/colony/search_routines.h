@@ -74,11 +74,12 @@ typedef struct rtk_search_values {
     rtk_u32 count, flat, skips_known, is_counted;
 } rtk_search_values;
 
-/// One group's pairs that await the exact test, and where its contacts go.
+/// One group's pairs that await the exact test, and where its contacts go. A pair that waits is
+/// RTK_SEARCH_GROUP * (the other member) + (the owner's place in the group).
 typedef struct rtk_finds {
-    rtk_u32 owners[RTK_CANDIDATES + 2 * RTK_WIDTH], others[RTK_CANDIDATES + 2 * RTK_WIDTH];
+    rtk_u32 waiting[RTK_CANDIDATES + 2 * RTK_WIDTH];
     RTK_GLOBAL rtk_u32 *ends, *tags;
-    rtk_u32 room, count;
+    rtk_u32 first_member, room, count;
 } rtk_finds;
 
 RTK_INLINE rtk_u32 rtk_test_pairs(RTK_GLOBAL const rtk_body *bodies, const rtk_u32 *first,
@@ -109,9 +110,11 @@ RTK_INLINE rtk_u32 rtk_interleaved(rtk_u32 halves)
 RTK_ROUTINE void rtk_settle_finds(const rtk_search_buffers *b, const rtk_search_values *v,
                                   rtk_finds *finds, rtk_u32 waiting)
 {
-    rtk_u32 *first = finds->owners, *second = finds->others;
+    rtk_u32 first[RTK_CANDIDATES + 2 * RTK_WIDTH], second[RTK_CANDIDATES + 2 * RTK_WIDTH];
+    RTK_GLOBAL const rtk_u32 *members = b->members, *owners = members + finds->first_member;
     for (rtk_u32 k = 0; k < waiting; k++) {
-        rtk_u32 owner = first[k], other = b->members[second[k]];
+        rtk_u32 owner = owners[finds->waiting[k] % RTK_SEARCH_GROUP];
+        rtk_u32 other = members[finds->waiting[k] / RTK_SEARCH_GROUP];
         rtk_u32 swap = (owner ^ other) & (0u - (b->ids[other] < b->ids[owner]));
         first[k] = owner ^ swap;
         second[k] = other ^ swap;
@@ -127,17 +130,18 @@ RTK_ROUTINE void rtk_settle_finds(const rtk_search_buffers *b, const rtk_search_
         words[k / 16] |= rtk_interleaved(halves) << k % 16 * 2;
     }
     words[waiting / 16] &= (1u << waiting % 16 * 2) - 1;
-    rtk_u32 count = finds->count;
+    rtk_u32 count = finds->count, room = finds->room, skips_known = v->skips_known;
+    RTK_GLOBAL rtk_u32 *ends = finds->ends, *tags = finds->tags;
     for (rtk_u32 word = 0; word * 16 < waiting; word++) {
         for (rtk_u32 bits = words[word]; bits != 0; bits &= bits - 1) {
             rtk_u32 bit = lowest_bit(bits), k = word * 16 + bit / 2;
-            if (v->skips_known && rtk_is_known(b->known, first[k], second[k], bit % 2)) {
+            if (skips_known && rtk_is_known(b->known, first[k], second[k], bit % 2)) {
                 continue;
             }
-            if (count < finds->room) {
-                finds->ends[2 * count] = first[k];
-                finds->ends[2 * count + 1] = second[k];
-                finds->tags[count] = bit % 2;
+            if (count < room) {
+                ends[2 * (rtk_u64)count] = first[k];
+                ends[2 * (rtk_u64)count + 1] = second[k];
+                tags[count] = bit % 2;
             }
             count++;
         }
@@ -145,91 +149,136 @@ RTK_ROUTINE void rtk_settle_finds(const rtk_search_buffers *b, const rtk_search_
     finds->count = count;
 }
 
+/// A pair's code counts members in sixteens.
+#define RTK_PLACES(a, b, c, d, count) {16 * a, 16 * b, 16 * c, 16 * d, count}
+
 /// For each four bits, the places of those that are set, and then how many they are.
 static RTK_CONSTANT rtk_u32 rtk_set_bits[16][8] = {
-    {0, 0, 0, 0, 0}, {0, 0, 0, 0, 1}, {1, 0, 0, 0, 1}, {0, 1, 0, 0, 2},
-    {2, 0, 0, 0, 1}, {0, 2, 0, 0, 2}, {1, 2, 0, 0, 2}, {0, 1, 2, 0, 3},
-    {3, 0, 0, 0, 1}, {0, 3, 0, 0, 2}, {1, 3, 0, 0, 2}, {0, 1, 3, 0, 3},
-    {2, 3, 0, 0, 2}, {0, 2, 3, 0, 3}, {1, 2, 3, 0, 3}, {0, 1, 2, 3, 4}};
+    RTK_PLACES(0, 0, 0, 0, 0), RTK_PLACES(0, 0, 0, 0, 1), RTK_PLACES(1, 0, 0, 0, 1),
+    RTK_PLACES(0, 1, 0, 0, 2), RTK_PLACES(2, 0, 0, 0, 1), RTK_PLACES(0, 2, 0, 0, 2),
+    RTK_PLACES(1, 2, 0, 0, 2), RTK_PLACES(0, 1, 2, 0, 3), RTK_PLACES(3, 0, 0, 0, 1),
+    RTK_PLACES(0, 3, 0, 0, 2), RTK_PLACES(1, 3, 0, 0, 2), RTK_PLACES(0, 1, 3, 0, 3),
+    RTK_PLACES(2, 3, 0, 0, 2), RTK_PLACES(0, 2, 3, 0, 3), RTK_PLACES(1, 2, 3, 0, 3),
+    RTK_PLACES(0, 1, 2, 3, 4)};
 
-/// Queues those of the members from `at` to `end` that member `own` has to test.
-RTK_INLINE rtk_u32 rtk_scan_members(const rtk_search_buffers *b, const rtk_search_values *v,
-                                    rtk_finds *finds, rtk_u32 waiting, rtk_u32 own, rtk_body body,
-                                    float clearance, rtk_u32 at, rtk_u32 end)
+/// The bins that each member of a group has to look into.
+typedef struct rtk_windows {
+    rtk_u32 low[3][RTK_SEARCH_GROUP], spans[3][RTK_SEARCH_GROUP];
+    float clearance[RTK_SEARCH_GROUP]; ///< from its centreline to another's bounding sphere
+} rtk_windows;
+
+RTK_INLINE void rtk_open_windows(const rtk_search_buffers *b, const rtk_search_values *v,
+                                 rtk_u32 first, rtk_windows *windows, rtk_bool flat)
 {
-    rtk_wide3 axis = vector_of(wide_of(RTK_LANE(body.axis, 0)), wide_of(RTK_LANE(body.axis, 1)),
-                               wide_of(RTK_LANE(body.axis, 2)));
-    rtk_wide half_length = wide_of(RTK_LANE(body.axis, 3)), own_reach = wide_of(b->reach[own]);
-    rtk_u32 owner = b->members[own];
-    for (; at < end; at += RTK_WIDTH) {
-        rtk_wide3 offset = vector_of(wide_at(b->x + at) - wide_of(RTK_LANE(body.centre, 0)),
-                                     wide_at(b->y + at) - wide_of(RTK_LANE(body.centre, 1)),
-                                     wide_at(b->z + at) - wide_of(RTK_LANE(body.centre, 2)));
-        rtk_wide3 gap =
-            minus(offset, scaled(axis, within(inner(offset, axis, 0), -half_length, half_length)));
-        rtk_wide reach = wide_at(b->reach + at), limit = reach + wide_of(clearance);
-        rtk_u32 later = own < at ? ~0u : ~1u << rtk_min_u32(own - at, RTK_WIDTH);
-        rtk_u32 bits = lanes_of(inner(gap, gap, 0) <= times(limit, limit)) &
-                       (lanes_of(reach < own_reach) | (lanes_of(reach == own_reach) & later)) &
-                       ~(~0u << rtk_min_u32(end - at, RTK_WIDTH));
-        for (rtk_u32 lane = 0; lane < RTK_WIDTH; lane += 4) {
-            RTK_CONSTANT rtk_u32 *places = rtk_set_bits[bits >> lane & 15];
-            rtk_u32 *owners = finds->owners + waiting, *others = finds->others + waiting;
-            for (rtk_u32 k = 0; k < 4; k++) {
-                owners[k] = owner;
-                others[k] = at + lane + places[k];
-            }
-            waiting += places[4];
-        }
-        if (waiting >= RTK_CANDIDATES) {
-            rtk_settle_finds(b, v, finds, waiting);
-            waiting = 0;
+    float extents[3][RTK_SEARCH_GROUP], radii[RTK_SEARCH_GROUP];
+    for (rtk_u32 k = 0; k < RTK_SEARCH_GROUP; k += RTK_WIDTH) {
+#define BODY(lane) b->bodies[b->members[rtk_min_u32(first + k + (lane), v->count - 1)]]
+#define CENTRE(lane) BODY(lane).centre
+#define AXIS(lane) BODY(lane).axis
+        rtk_wide4 axis = RTK_GATHER(AXIS);
+        wide_put(radii + k, magnitude(RTK_GATHER(CENTRE).w));
+#undef BODY
+#undef CENTRE
+#undef AXIS
+        wide_put(extents[0] + k, magnitude(times(axis.x, axis.w)));
+        wide_put(extents[1] + k, magnitude(times(axis.y, axis.w)));
+        wide_put(extents[2] + k, magnitude(times(axis.z, axis.w)));
+    }
+    RTK_GLOBAL const float *reach = b->reach + first;
+    for (rtk_u32 k = 0; k < RTK_SEARCH_GROUP; k++) {
+        // The last term covers the roundings by which the exact test may differ.
+        float clearance = radii[k] + v->rules.margin;
+        windows->clearance[k] = clearance + (reach[k] + clearance) * 0x1p-10f;
+    }
+    const rtk_bins bins = v->bins;
+    for (rtk_u32 axis = 0; axis < (flat ? 2 : 3); axis++) {
+        RTK_GLOBAL const float *centres = (axis == 0 ? b->x : axis == 1 ? b->y : b->z) + first;
+        for (rtk_u32 k = 0; k < RTK_SEARCH_GROUP; k++) {
+            float out = extents[axis][k] + (reach[k] + windows->clearance[k]);
+            rtk_u32 low = rtk_bin_of(bins, axis, centres[k] - out);
+            windows->low[axis][k] = low;
+            windows->spans[axis][k] = rtk_min_u32(
+                rtk_bin_of(bins, axis, centres[k] + out) - low + 1, 1u << bins.bits[axis]);
         }
     }
-    return waiting;
 }
 
-RTK_INLINE rtk_u32 rtk_search_around(const rtk_search_buffers *b, const rtk_search_values *v,
-                                     rtk_finds *finds, rtk_u32 waiting, rtk_u32 own)
+/// A member of the grid, as it tests others.
+typedef struct rtk_seeker {
+    rtk_wide3 centre, axis;
+    rtk_wide half_length, clearance;
+    rtk_mask reach, number;
+} rtk_seeker;
+
+/// A bit for each of the members from `at` on, and before `end`, that the seeker has to test.
+RTK_INLINE rtk_u32 rtk_near_members(const rtk_search_buffers *b, const rtk_seeker *own, rtk_u64 at,
+                                    rtk_mask numbers, rtk_mask end, rtk_bool flat)
 {
-    rtk_body body = b->bodies[b->members[own]];
-    float reach = b->reach[own];
-    // The last term covers the roundings by which the exact test may differ.
-    float clearance = rtk_abs_f32(RTK_LANE(body.centre, 3)) + v->rules.margin;
-    clearance += (reach + clearance) * 0x1p-10f;
-    rtk_quad extent = quad_scaled(body.axis, RTK_LANE(body.axis, 3));
-    float centre[3] = {RTK_LANE(body.centre, 0), RTK_LANE(body.centre, 1),
-                       RTK_LANE(body.centre, 2)};
-    float extents[3] = {RTK_LANE(extent, 0), RTK_LANE(extent, 1), RTK_LANE(extent, 2)};
-    rtk_u32 low[3], spans[3];
-    for (rtk_u32 axis = 0; axis < 3; axis++) {
-        float distance_out = rtk_abs_f32(extents[axis]) + (reach + clearance);
-        low[axis] = rtk_bin_of(v->bins, axis, centre[axis] - distance_out);
-        spans[axis] =
-            rtk_min_u32(rtk_bin_of(v->bins, axis, centre[axis] + distance_out) - low[axis] + 1,
-                        1u << v->bins.bits[axis]);
-    }
-    rtk_u32 from = rtk_wrapped(v->bins, 0, low[0]);
-    for (rtk_u32 left = spans[0], span; left > 0; left -= span, from = 0) {
-        span = rtk_min_u32(left, (1u << v->bins.bits[0]) - from);
-        for (rtk_u32 z = low[2]; z < low[2] + spans[2]; z++) {
-            for (rtk_u32 y = low[1]; y < low[1] + spans[1]; y++) {
-                RTK_GLOBAL const rtk_u32 *run = b->starts + rtk_line_of(v->bins, y, z) + from;
-                waiting =
-                    rtk_scan_members(b, v, finds, waiting, own, body, clearance, run[0], run[span]);
+    rtk_wide3 offset =
+        minus(vector_of(wide_at(b->x + at), wide_at(b->y + at), wide_at(b->z + at)), own->centre);
+    rtk_wide place = within(inner(offset, own->axis, flat), -own->half_length, own->half_length);
+    rtk_wide3 gap = minus(offset, scaled(own->axis, place));
+    rtk_wide reach = wide_at(b->reach + at), limit = reach + own->clearance;
+    // Positive floats order as their bits do. Of two equal reaches, the earlier member's wins.
+    rtk_mask is_owned = RTK_AS_MASK(reach) < own->reach - (numbers > own->number);
+    return lanes_of((inner(gap, gap, flat) <= times(limit, limit)) & is_owned & (numbers < end));
+}
+
+RTK_INLINE void rtk_search_group(const rtk_search_buffers *given, const rtk_search_values *v,
+                                 rtk_finds *finds, rtk_bool flat)
+{
+    const rtk_search_buffers b = *given;
+    const rtk_bins bins = v->bins;
+    const rtk_u32 first = finds->first_member,
+                  count = rtk_min_u32(v->count - first, RTK_SEARCH_GROUP);
+    rtk_windows windows;
+    rtk_open_windows(&b, v, first, &windows, flat);
+    rtk_u64 waiting = 0;
+    for (rtk_u32 k = 0; k < count; k++) {
+        RTK_GLOBAL const float *body = (RTK_GLOBAL const float *)(b.bodies + b.members[first + k]);
+        const rtk_seeker own = {vector_of(wide_of(body[0]), wide_of(body[1]), wide_of(body[2])),
+                                vector_of(wide_of(body[4]), wide_of(body[5]), wide_of(body[6])),
+                                wide_of(body[7]),
+                                wide_of(windows.clearance[k]),
+                                RTK_AS_MASK(wide_of(b.reach[first + k])),
+                                mask_of(first + k)};
+        rtk_u32 from = rtk_wrapped(bins, 0, windows.low[0][k]);
+        for (rtk_u32 left = windows.spans[0][k], span; left > 0; left -= span, from = 0) {
+            span = rtk_min_u32(left, (1u << bins.bits[0]) - from);
+            for (rtk_u32 z = 0; z < (flat ? 1 : windows.spans[2][k]); z++) {
+                for (rtk_u32 y = windows.low[1][k], stop = y + windows.spans[1][k]; y < stop; y++) {
+                    rtk_u32 bin = rtk_line_of(bins, y, flat ? 0 : windows.low[2][k] + z) + from;
+                    rtk_u32 at = b.starts[bin], end = b.starts[bin + span];
+                    do {
+                        rtk_u32 bits =
+                            rtk_near_members(&b, &own, at, counting_from(at), mask_of(end), flat);
+                        for (rtk_u32 lane = 0; lane < RTK_WIDTH; lane += 4) {
+                            RTK_CONSTANT rtk_u32 *places = rtk_set_bits[bits >> lane & 15];
+                            put_four(finds->waiting + waiting, places,
+                                     (at + lane) * RTK_SEARCH_GROUP + k);
+                            waiting += places[4];
+                        }
+                        if (waiting >= RTK_CANDIDATES) {
+                            rtk_settle_finds(given, v, finds, (rtk_u32)waiting);
+                            waiting = 0;
+                        }
+                        at += RTK_WIDTH;
+                    } while (at < end);
+                }
             }
         }
     }
-    return waiting;
+    rtk_settle_finds(given, v, finds, (rtk_u32)waiting);
 }
 
 /// The first launch counts each group's contacts, and keeps those that fit its room. The second
 /// puts them all in their places.
-RTK_EACH_ITEM(rtk_search_pairs, rtk_search_buffers, rtk_search_values, RTK_SEARCH_GROUP * 600)
+RTK_EACH_ITEM(rtk_search_pairs, rtk_search_buffers, rtk_search_values, RTK_SEARCH_GROUP * 800)
 {
     rtk_finds finds;
     finds.ends = b->rooms + (rtk_u64)i * (3 * RTK_GROUP_ROOM);
     finds.tags = finds.ends + 2 * RTK_GROUP_ROOM;
+    finds.first_member = i * RTK_SEARCH_GROUP;
     finds.room = RTK_GROUP_ROOM;
     finds.count = 0;
     if (v->is_counted) {
@@ -248,11 +297,11 @@ RTK_EACH_ITEM(rtk_search_pairs, rtk_search_buffers, rtk_search_values, RTK_SEARC
         finds.tags = tags;
         finds.room = count;
     }
-    rtk_u32 waiting = 0, end = rtk_min_u32((i + 1) * RTK_SEARCH_GROUP, v->count);
-    for (rtk_u32 own = i * RTK_SEARCH_GROUP; own < end; own++) {
-        waiting = rtk_search_around(b, v, &finds, waiting, own);
+    if (v->flat) {
+        rtk_search_group(b, v, &finds, 1);
+    } else {
+        rtk_search_group(b, v, &finds, 0);
     }
-    rtk_settle_finds(b, v, &finds, waiting);
     if (!v->is_counted) {
         b->counts[i] = finds.count;
     }
@@ -261,31 +310,42 @@ RTK_EACH_ITEM(rtk_search_pairs, rtk_search_buffers, rtk_search_values, RTK_SEARC
 typedef struct rtk_group_buffers {
     RTK_GLOBAL const rtk_u32 *keys;
     RTK_GLOBAL rtk_u64 *sorted;
+    RTK_GLOBAL rtk_u32 *places,
+        *firsts; ///< beside the sorted keys, and where each key begins there
     RTK_GLOBAL rtk_u32 *starts, *members;
 } rtk_group_buffers;
+
+typedef struct rtk_group_values {
+    rtk_u32 count, multiple, filler;
+} rtk_group_values;
 
 RTK_EACH_ITEM(rtk_widen_keys, rtk_group_buffers, rtk_no_values, 2)
 {
     b->sorted[i] = b->keys[i];
-    b->members[i] = i;
+    b->places[i] = i;
 }
 
-/// Counts the sorted keys that are below `i`.
-RTK_EACH_ITEM(rtk_find_starts, rtk_group_buffers, rtk_count_values, 100)
+RTK_EACH_ITEM(rtk_size_groups, rtk_group_buffers, rtk_group_values, 100)
 {
-    rtk_u32 low = 0;
-    for (rtk_u32 high = v->count; low < high;) {
-        rtk_u32 middle = low + (high - low) / 2;
-        low = b->sorted[middle] < i ? middle + 1 : low;
+    rtk_u32 first = 0;
+    for (rtk_u32 high = v->count; first < high;) {
+        rtk_u32 middle = first + (high - first) / 2;
+        first = b->sorted[middle] < i ? middle + 1 : first;
         high = b->sorted[middle] < i ? high : middle;
     }
-    b->starts[i] = low;
+    rtk_u32 end = first;
+    while (end < v->count && b->sorted[end] == i) {
+        end++;
+    }
+    b->firsts[i] = first;
+    b->starts[i] = (end - first + v->multiple - 1) & ~(v->multiple - 1);
 }
 
-/// Gives the keys from `count` on no members.
-RTK_EACH_ITEM(rtk_end_starts, rtk_group_buffers, rtk_count_values, 1)
+RTK_EACH_ITEM(rtk_fill_groups, rtk_group_buffers, rtk_group_values, 30)
 {
-    b->starts[v->count + 1 + i] = b->starts[v->count];
+    for (rtk_u32 at = b->starts[i], from = b->firsts[i]; at < b->starts[i + 1]; at++, from++) {
+        b->members[at] = from < v->count && b->sorted[from] == i ? b->places[from] : v->filler;
+    }
 }
 
 typedef struct rtk_slot_buffers {

@@ -55,7 +55,7 @@ static rtk_status prepare(rtk_colony *colony, solver *self)
                      .body_groups = bodies / RTK_GROUP,
                      .row_groups = rows / RTK_GROUP};
     size_t size = (shop->flat ? 1 : 2) * sizeof(rtk_quad);
-    RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_LOADS, rows, sizeof(float)));
+    RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_LOADS, rows, 2 * sizeof(float)));
     RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_DRAG, bodies, shop->flat ? size : 2 * size));
     RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_SOLUTION, bodies, size));
     RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_RESIDUAL, bodies, size));
@@ -79,9 +79,8 @@ static rtk_status prepare(rtk_colony *colony, solver *self)
                                          .tally = self->tally};
     const rtk_mechanics *settings = &shop->settings;
     rtk_start_solve(colony->engine, bodies, &self->buffers,
-                    &(rtk_drag_values){shop->flat, shop->count,
-                                       settings->growth == RTK_GROWTH_YIELDING, settings->mu_a,
-                                       settings->gamma});
+                    &(rtk_drag_values){shop->flat, settings->growth == RTK_GROWTH_YIELDING,
+                                       settings->mu_a, settings->gamma});
     return RTK_OK;
 }
 
@@ -95,14 +94,9 @@ static rtk_status read_squares(solver *self)
 // Takes the true residual as the direction.
 static rtk_status restart(solver *self, bool from_zero)
 {
-    const rtk_solver_values values = {self->flat, 0};
-    rtk_solver_buffers buffers = self->buffers;
-    if (from_zero) {
-        buffers.loads = rtk_bench_of(self->colony, RTK_BENCH_TARGETS);
-    } else {
-        rtk_load_misfits(self->colony->engine, self->row_groups, &buffers, &values);
-    }
-    rtk_restart_solve(self->colony->engine, self->body_groups, &buffers, &values);
+    const rtk_solver_values values = {self->flat, !from_zero};
+    rtk_load_misfits(self->colony->engine, self->row_groups, &self->buffers, &values);
+    rtk_restart_solve(self->colony->engine, self->body_groups, &self->buffers, &values);
     return read_squares(self);
 }
 

@@ -14,7 +14,7 @@ typedef struct rtk_solver_buffers {
     /// R's diagonal. Unless flat, that takes two quads, and two more hold a vector u: R = D - uu'.
     RTK_GLOBAL rtk_quad *drag;
     RTK_GLOBAL rtk_quad *solution, *residual, *direction;
-    RTK_GLOBAL float *loads;                                      ///< by row
+    RTK_GLOBAL float *loads;                                      ///< by side of a row
     RTK_GLOBAL float *squares, *body_curvatures, *row_curvatures; ///< by group
     RTK_GLOBAL const rtk_tally *tally;
 } rtk_solver_buffers;
@@ -25,7 +25,7 @@ typedef struct rtk_solver_values {
 } rtk_solver_values;
 
 typedef struct rtk_drag_values {
-    rtk_u32 flat, count, yields;
+    rtk_u32 flat, yields;
     float mu_a, gamma;
 } rtk_drag_values;
 
@@ -53,11 +53,20 @@ RTK_INLINE void octet_put(RTK_GLOBAL rtk_quad *to, rtk_u64 at, rtk_octet value, 
     }
 }
 
+RTK_INLINE rtk_octet octet_sum(rtk_octet a, rtk_octet b)
+{
+    return octet_of(a.level + b.level, a.rising + b.rising);
+}
+
+RTK_INLINE rtk_octet octet_scaled(rtk_octet a, float factor)
+{
+    return octet_of(quad_scaled(a.level, factor), quad_scaled(a.rising, factor));
+}
+
 /// a + factor * b
 RTK_INLINE rtk_octet octet_add(rtk_octet a, rtk_octet b, float factor)
 {
-    return octet_of(a.level + quad_scaled(b.level, factor),
-                    a.rising + quad_scaled(b.rising, factor));
+    return octet_sum(a, octet_scaled(b, factor));
 }
 
 /// The terms of a dot product, in a quad.
@@ -80,13 +89,24 @@ RTK_INLINE rtk_octet rtk_dragged(const rtk_solver_buffers *b, rtk_u64 body, rtk_
     return octet_add(force, axial, -quad_sum(octet_terms(axial, motion, 0)));
 }
 
+RTK_INLINE rtk_octet rtk_push_of(const rtk_solver_buffers *b, rtk_u64 side, rtk_bool flat)
+{
+    return octet_scaled(octet_at(b->matrix, side, flat), b->loads[side]);
+}
+
 /// Adds to `force` what the loads of a body's rows put on it.
-RTK_INLINE rtk_octet rtk_loaded(const rtk_solver_buffers *b, rtk_u32 body, rtk_octet force,
+RTK_INLINE rtk_octet rtk_loaded(const rtk_solver_buffers *b, rtk_u64 body, rtk_octet force,
                                 rtk_bool flat)
 {
-    for (rtk_u32 at = b->known.starts[body], end = b->known.starts[body + 1]; at < end; at++) {
-        rtk_u32 side = b->known.sides[at];
-        force = octet_add(force, octet_at(b->matrix, side, flat), b->loads[side / 2]);
+    // Four at a time, filled up with a side of padding: most bodies then take as many turns as the
+    // one before, which a processor foresees.
+    RTK_GLOBAL const rtk_u32 *sides = b->known.sides + b->known.starts[body];
+    for (RTK_GLOBAL const rtk_u32 *end = b->known.sides + b->known.starts[body + 1]; sides < end;
+         sides += 4) {
+        rtk_octet first = octet_sum(rtk_push_of(b, sides[0], flat), rtk_push_of(b, sides[1], flat));
+        rtk_octet second =
+            octet_sum(rtk_push_of(b, sides[2], flat), rtk_push_of(b, sides[3], flat));
+        force = octet_sum(force, octet_sum(first, second));
     }
     return force;
 }
@@ -109,6 +129,13 @@ RTK_INLINE rtk_quad rtk_row_products(const rtk_solver_buffers *b, RTK_GLOBAL con
                      rtk_row_terms(b, vector, row + 3, flat));
 }
 
+RTK_INLINE void rtk_put_loads(const rtk_solver_buffers *b, rtk_u64 row, rtk_quad loads)
+{
+    RTK_GLOBAL rtk_quad *to = (RTK_GLOBAL rtk_quad *)(b->loads + 2 * row);
+    to[0] = RTK_MIX(loads, 0, loads, 0, loads, 1, loads, 1);
+    to[1] = RTK_MIX(loads, 2, loads, 2, loads, 3, loads, 3);
+}
+
 /// Defines a routine whose body is compiled once for flat colonies, and once for the others.
 #define RTK_EACH_GROUP(name, cost)                                                                 \
     RTK_INLINE void name##_group(const rtk_solver_buffers *b, float factor, rtk_u32 i,             \
@@ -129,7 +156,7 @@ RTK_EACH_ITEM(rtk_start_solve, rtk_solver_buffers, rtk_drag_values, 30)
 {
     rtk_body body = b->bodies[i];
     float radius = rtk_abs_f32(RTK_LANE(body.centre, 3)), square = rtk_mul_f32(radius, radius);
-    float size = v->yields && i < v->count ? b->growth[2 * i] : 2.0f * RTK_LANE(body.axis, 3);
+    float size = v->yields ? b->growth[i] : 2.0f * RTK_LANE(body.axis, 3);
     size += 2.0f * radius;
     float slide = rtk_div_f32(rtk_mul_f32(v->mu_a, size), v->gamma);
     float swing =
@@ -149,21 +176,22 @@ RTK_EACH_ITEM(rtk_start_solve, rtk_solver_buffers, rtk_drag_values, 30)
     }
 }
 
-/// loads = b - Bq
-RTK_EACH_GROUP(rtk_load_misfits, 16)
+/// loads = b - Bq. A `factor` of 0 says that q is zero.
+RTK_EACH_GROUP(rtk_load_misfits, 32)
 {
-    for (rtk_u32 row = i * RTK_GROUP; row < (i + 1) * RTK_GROUP; row += 4) {
-        *(RTK_GLOBAL rtk_quad *)(b->loads + row) =
-            *(RTK_GLOBAL const rtk_quad *)(b->targets + row) -
-            rtk_row_products(b, b->solution, row, flat);
+    for (rtk_u64 row = i * RTK_GROUP, end = row + RTK_GROUP; row < end; row += 4) {
+        rtk_quad targets = *(RTK_GLOBAL const rtk_quad *)(b->targets + row);
+        rtk_put_loads(b, row,
+                      factor == 0.0f ? targets
+                                     : targets - rtk_row_products(b, b->solution, row, flat));
     }
 }
 
 /// direction = residual = B' loads - Rq
-RTK_EACH_GROUP(rtk_restart_solve, 60)
+RTK_EACH_GROUP(rtk_restart_solve, 140)
 {
     rtk_quad squares = quad_of(0.0f), curvature = squares;
-    for (rtk_u32 body = i * RTK_GROUP; body < (i + 1) * RTK_GROUP; body++) {
+    for (rtk_u64 body = i * RTK_GROUP, end = body + RTK_GROUP; body < end; body++) {
         rtk_octet drag = rtk_dragged(b, body, octet_at(b->solution, body, flat), flat);
         rtk_octet residual = rtk_loaded(b, body, octet_of(-drag.level, -drag.rising), flat);
         octet_put(b->residual, body, residual, flat);
@@ -176,19 +204,19 @@ RTK_EACH_GROUP(rtk_restart_solve, 60)
 }
 
 /// loads = B direction
-RTK_EACH_GROUP(rtk_load_direction, 16)
+RTK_EACH_GROUP(rtk_load_direction, 32)
 {
     rtk_quad curvature = quad_of(0.0f);
-    for (rtk_u32 row = i * RTK_GROUP; row < (i + 1) * RTK_GROUP; row += 4) {
+    for (rtk_u64 row = i * RTK_GROUP, end = row + RTK_GROUP; row < end; row += 4) {
         rtk_quad loads = rtk_row_products(b, b->direction, row, flat);
-        *(RTK_GLOBAL rtk_quad *)(b->loads + row) = loads;
+        rtk_put_loads(b, row, loads);
         curvature += quad_times(loads, loads);
     }
     b->row_curvatures[i] = quad_sum(curvature);
 }
 
 /// Steps along the direction. `factor` is the sum of the residual's squares.
-RTK_EACH_GROUP(rtk_advance_solve, 60)
+RTK_EACH_GROUP(rtk_advance_solve, 140)
 {
     float curvature = b->tally->curvature;
     if (!(curvature > 0.0f && curvature <= 0x1.fffffep127f)) {
@@ -196,7 +224,7 @@ RTK_EACH_GROUP(rtk_advance_solve, 60)
     }
     float stride = rtk_div_f32(factor, curvature);
     rtk_quad squares = quad_of(0.0f);
-    for (rtk_u32 body = i * RTK_GROUP; body < (i + 1) * RTK_GROUP; body++) {
+    for (rtk_u64 body = i * RTK_GROUP, end = body + RTK_GROUP; body < end; body++) {
         rtk_octet direction = octet_at(b->direction, body, flat);
         rtk_octet force = rtk_loaded(b, body, rtk_dragged(b, body, direction, flat), flat);
         rtk_octet residual = octet_add(octet_at(b->residual, body, flat), force, -stride);
@@ -209,10 +237,10 @@ RTK_EACH_GROUP(rtk_advance_solve, 60)
 }
 
 /// direction = residual + factor * direction
-RTK_EACH_GROUP(rtk_turn_solve, 12)
+RTK_EACH_GROUP(rtk_turn_solve, 30)
 {
     rtk_quad curvature = quad_of(0.0f);
-    for (rtk_u32 body = i * RTK_GROUP; body < (i + 1) * RTK_GROUP; body++) {
+    for (rtk_u64 body = i * RTK_GROUP, end = body + RTK_GROUP; body < end; body++) {
         rtk_octet direction = octet_add(octet_at(b->residual, body, flat),
                                         octet_at(b->direction, body, flat), factor);
         octet_put(b->direction, body, direction, flat);

@@ -229,6 +229,14 @@ RTK_INLINE void put_lanes(RTK_GLOBAL rtk_quad *to, rtk_u32 stride, rtk_wide all_
 #define RTK_GATHER(quad)                                                                           \
     transposed(RTK_JOINED(quad, 0), RTK_JOINED(quad, 1), RTK_JOINED(quad, 2), RTK_JOINED(quad, 3))
 
+/// Reads a quad for each lane, `stride` quads apart.
+RTK_INLINE rtk_wide4 gather(RTK_GLOBAL const rtk_quad *from, rtk_u32 stride)
+{
+#define QUAD(lane) from[(lane) * stride]
+    return RTK_GATHER(QUAD);
+#undef QUAD
+}
+
 /// Writes a quad for each lane, `stride` quads apart.
 RTK_INLINE void scatter(RTK_GLOBAL rtk_quad *to, rtk_u32 stride, rtk_wide x, rtk_wide y, rtk_wide z,
                         rtk_wide w)
@@ -255,6 +263,52 @@ RTK_INLINE rtk_wide wide_at(RTK_GLOBAL const float *from)
 RTK_INLINE rtk_mask mask_at(RTK_GLOBAL const rtk_u32 *from)
 {
     return RTK_AS_MASK(wide_at((RTK_GLOBAL const float *)from));
+}
+
+typedef union rtk_lanes {
+    rtk_wide wide;
+    rtk_mask mask;
+    float reals[RTK_WIDTH];
+    rtk_u32 words[RTK_WIDTH];
+} rtk_lanes;
+
+/// To private memory.
+RTK_INLINE void wide_put(float *to, rtk_wide value)
+{
+#if RTK_OPENCL
+    vstore4(value, 0, to);
+#else
+    __builtin_memcpy(to, &value, sizeof value);
+#endif
+}
+
+/// Writes the sums of `base` and each of four offsets to private memory.
+RTK_INLINE void put_four(rtk_u32 *to, RTK_CONSTANT rtk_u32 *offsets, rtk_u32 base)
+{
+#if RTK_OPENCL
+    vstore4(vload4(0, offsets) + base, 0, to);
+#else
+    rtk_u32 sums __attribute__((vector_size(16)));
+    __builtin_memcpy(&sums, offsets, sizeof sums);
+    sums += base;
+    __builtin_memcpy(to, &sums, sizeof sums);
+#endif
+}
+
+RTK_INLINE rtk_mask mask_of(rtk_u32 value)
+{
+    return RTK_AS_MASK(wide_of(0.0f)) + (rtk_i32)value;
+}
+
+RTK_INLINE rtk_mask counting_from(rtk_u32 first)
+{
+#if RTK_OPENCL
+    return (int4)(0, 1, 2, 3) + (rtk_i32)first;
+#elif RTK_WIDTH == 8
+    return (rtk_mask){0, 1, 2, 3, 4, 5, 6, 7} + (rtk_i32)first;
+#else
+    return (rtk_mask){0, 1, 2, 3} + (rtk_i32)first;
+#endif
 }
 
 RTK_INLINE rtk_wide magnitude(rtk_wide a)

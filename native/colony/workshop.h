@@ -13,6 +13,7 @@ typedef enum rtk_bench {
     RTK_BENCH_SLOTS,
     RTK_BENCH_IDS,
     RTK_BENCH_GROWTH,
+    RTK_BENCH_GAIN,
     RTK_BENCH_WALLS,
     RTK_BENCH_BIN_STARTS,
     RTK_BENCH_MEMBERS,
@@ -68,7 +69,7 @@ static inline uint32_t rtk_body_room(const rtk_workshop *shop)
 
 static inline uint32_t rtk_row_room(const rtk_workshop *shop)
 {
-    return rtk_groups_of(shop->rows, RTK_GROUP) * RTK_GROUP;
+    return rtk_groups_of(shop->rows + 1, RTK_GROUP) * RTK_GROUP;
 }
 
 static inline rtk_known rtk_known_of(const rtk_colony *colony)

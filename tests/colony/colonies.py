@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from retick_colony import Simulation
+from retick_colony import PlaneConstraintInit, Simulation
 
 
 class Culture:
@@ -76,3 +76,16 @@ def tile(simulation, copies, into):
         growth_rate=cells["growth_rate"][slot],
     )
     return into
+
+
+def add_walls(simulation, walls):
+    for wall in walls:
+        kind = type(wall).__name__.removesuffix("ConstraintInit").lower()
+        getattr(simulation, f"add_{kind}_constraint")(wall)
+    return simulation
+
+
+def square(half_side):
+    """Four planes around the origin."""
+    normals = np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])
+    return [PlaneConstraintInit(point=-half_side * each, inward_normal=each) for each in normals]

@@ -47,6 +47,7 @@ def execute(arguments: Namespace) -> int:
         f"view {shlex.quote(log)}": "scrub through it in a browser",
         f"new mine.py --from {SCENE}": "copy the model, and edit it",
         "run mine.py --ticks 600": "run yours",
+        "detcheck mine.py --ticks 100": "prove it deterministic",
         "new --list": "see the other scenes",
     }
     for command, purpose in steps.items():

@@ -21,7 +21,19 @@ BASELINES = os.path.join("baselines", "hashes")
 
 _MATHS = ("fpx16_16", "fp32_pinned")
 _OF_A_MODEL = ("seed", "math", "dt", "config", "parameter")
-_OF_A_RUN = ("ticks", "matrix", "cell", "scenes", "expect", "update", "reason", "list")
+_OF_A_RUN = (
+    "seeds",
+    "workers",
+    "scheduler",
+    "ticks",
+    "matrix",
+    "cell",
+    "scenes",
+    "expect",
+    "update",
+    "reason",
+    "list",
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -41,6 +53,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--source", action="append", default=[], metavar="FILE.c", help="a C host's own systems")
     add("--config", metavar="FILE", help="settings, as JSON; they override the model's own")
     _options.add_model_settings(parser)
+    add("--seeds", type=_options.seeds, metavar="A..B", help="check each, on a Dask cluster")
+    _options.add_cluster(parser)
     add("--jobs", type=_options.whole_number(1, 1024), metavar="N", help="default: one a core")
     add("--timeout", type=_seconds, metavar="SECONDS", help="with no new tick; default: 120")
     add("--output", metavar="DIR", help="write JSON, Markdown, JUnit XML, HTML and the logs here")
@@ -120,6 +134,9 @@ def _check(arguments: Namespace, output: Path | None) -> list["Result"]:
         print(*(cell.name for cell in cells), sep="\n")
         return []
     subjects = _subjects(arguments)
+    if arguments.seeds is not None:
+        return _check_seeds(arguments, subjects, cells, output)
+    _refuse(arguments, ("workers", "scheduler"), "a check without --seeds")
     with ExitStack() as stack:
         from retick_cli._detcheck_table import watching
 
@@ -131,6 +148,30 @@ def _check(arguments: Namespace, output: Path | None) -> list["Result"]:
             timeout=arguments.timeout or DEFAULT_TIMEOUT_S,
             output=output,
             watch=stack.enter_context(watching(names, cells, quiet=arguments.quiet)),
+        )
+
+
+def _check_seeds(
+    arguments: Namespace, subjects: list["Subject"], cells: list["Cell"], output: Path | None
+) -> list["Result"]:
+    from retick_cli._progress import counter
+    from retick_detcheck._check import DEFAULT_TIMEOUT_S
+    from retick_detcheck._seeds import check_seeds
+
+    _refuse(arguments, ("seed", "scenes", "expect", "update"), "a range of seeds")
+    if len(subjects) > 1:
+        raise Refusal("--seeds is for one model; check the others apart")
+    with counter(subjects[0].name, "seeds", quiet=arguments.quiet) as show:
+        return check_seeds(
+            subjects[0],
+            arguments.seeds,
+            cells,
+            scheduler=arguments.scheduler,
+            workers=arguments.workers,
+            jobs=arguments.jobs or 1,
+            timeout=arguments.timeout or DEFAULT_TIMEOUT_S,
+            output=output,
+            progress=show,
         )
 
 

@@ -15,6 +15,7 @@ from retick_cli import (
     _detcheck,
     _devices,
     _diff,
+    _export,
     _import_pickle,
     _inspect,
     _new,
@@ -24,6 +25,8 @@ from retick_cli import (
     _render,
     _replay,
     _run,
+    _run_manifest,
+    _sweep,
     _view,
 )
 from retick_cli._exits import FAILED, REFUSED, Refusal, say
@@ -42,6 +45,9 @@ COMMANDS = {
     "bench": _bench,
     "view": _view,
     "render": _render,
+    "sweep": _sweep,
+    "run-manifest": _run_manifest,
+    "export": _export,
     "import-legacy-pickle": _import_pickle,
     "devices": _devices,
     "conformance": _conformance,

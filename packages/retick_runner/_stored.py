@@ -1,5 +1,6 @@
 """Opens any of our files to look at, with no model: a log as a player, the rest as an engine."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -7,6 +8,9 @@ from typing import Any
 
 from retick import Engine, RetickError
 from retick._files import FilePath
+from retick_checkpoint._colony_json import is_json
+from retick_colony import ModelContext
+from retick_colony._checkpoints import SavedColony
 from retick_replay import Player
 from retick_replay._diff import _open as open_file
 
@@ -20,7 +24,18 @@ def open_stored(path: FilePath, stack: ExitStack, **options: Any) -> Engine | Pl
             f"{os.fspath(path)} is a model, not a log or a checkpoint; make one with "
             "`retick run MODEL --ticks N --replay LOG.rtl`"
         )
-    return open_file(path, stack, {"memory_limit": None, **options})
+    options = {"memory_limit": None, **options}
+    if not is_json(path):
+        return open_file(path, stack, options)
+    saved = SavedColony(path, memory_limit=options.pop("memory_limit"))
+    bundle = saved.bundle(ModelContext(**options))
+    simulation, model = bundle.simulation, bundle.provenance.get("model")
+    labels = bundle.channel_metadata.to_json(simulation.species_count, simulation.signal_count)
+    notes = {"channels": json.dumps(labels)}
+    if isinstance(model, dict) and isinstance(model.get("path"), str):
+        notes["model"] = os.path.basename(model["path"])
+    simulation.engine._origin = notes
+    return stack.enter_context(simulation.engine)
 
 
 def chosen_ticks(

@@ -10,6 +10,7 @@ from retick import Engine, RetickError
 from retick_replay import MismatchError, Player
 from retick_replay._compare import Comparison
 from retick_runner import Run
+from retick_runner._colonies import run_of
 from retick_viewer._shapes import Ids
 
 _SHOWN_DIFFERENCES = 8
@@ -60,6 +61,8 @@ class Live(Source):
         self._start, self._run = start, _ready(start())
         super().__init__([name], [self._run.engine])
         self.output = output
+        if output is not None:
+            self._run.check_output(output)
 
     def step(self, ticks: int) -> int:
         return self._run.step(ticks)
@@ -102,6 +105,8 @@ class Logs(Source):
         names = [side + os.path.basename(path) for side, path in zip(sides, paths, strict=True)]
         super().__init__(names, [player.engine for player in players])
         self._players, self.output = players, output
+        if output is not None:
+            run_of(self.engines[0]).check_output(output)
         self._first = max(player.first_tick for player in players)
         self._last = min(player.last_tick for player in players)
         self.span = (self._first, self._last)
@@ -128,7 +133,7 @@ class Logs(Source):
     def save(self) -> str:
         if self.output is None:
             return super().save()
-        Run(self.engines[0], self.engines[0]).save(self.output)
+        run_of(self.engines[0]).save(self.output)
         return f"saved tick {self.tick} of {self.names[0]} in {self.output}"
 
     def differences(self) -> tuple[Ids, list[str]]:

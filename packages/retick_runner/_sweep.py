@@ -1,0 +1,286 @@
+"""Runs a model for every seed and every point of a grid of parameters, on a Dask cluster."""
+
+import hashlib
+import json
+import os
+import secrets
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from itertools import islice, product
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from retick import RetickError
+from retick._arguments import one_of, shown, whole
+from retick._extras import require
+from retick._files import FilePath, path_bytes
+from retick._writing import write_whole
+from retick_checkpoint._json_text import Fault, json_copy
+from retick_runner import _jobs
+from retick_runner._cluster import cluster, spread
+from retick_runner._jobs import Progress, Sweep, Task
+from retick_runner._manifest import BACKENDS, RunJob, manifest_bytes
+from retick_runner._models import Build, start
+from retick_runner._parcels import Parcel, pack
+from retick_runner._series import Series, continued
+
+if TYPE_CHECKING:
+    from retick_runner._results import Folder, Record
+
+MANIFEST = "manifest.json"
+MOST_JOBS = 40_000
+
+_POLL_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class SweepProgress:
+    jobs: int
+    finished: int
+    """Those that an earlier call finished count too."""
+    failed: int
+    skipped: int
+    resumed: int
+    share: float
+    """Of all ticks, from 0 to 1."""
+
+
+def sweep(
+    model: str | os.PathLike[str] | Build,
+    *,
+    seeds: Iterable[int],
+    ticks: int,
+    grid: Mapping[str, Iterable[object]] | None = None,
+    output: FilePath | None = None,
+    parameters: Mapping[str, object] | None = None,
+    dt: float | None = None,
+    stop_cell_count: int | None = None,
+    checkpoint_every: int = 0,
+    workers: int | None = None,
+    scheduler: object = None,
+    backend: str = "auto",
+    threads: int = 1,
+    overwrite: bool = False,
+    progress: Callable[[SweepProgress], object] | None = None,
+) -> Any:
+    """Run a job for each seed and each combination in `grid`, and return a `pyarrow.Table`.
+
+    A job that fails has its `error` in its row. With `output`, that folder gets the manifest, the
+    checkpoints and the table, and a second call runs only what is left. `scheduler` is a Dask
+    address, cluster or client; without it, `workers` processes are started on this machine.
+    """
+    require("sweep", "distributed", "pyarrow")
+    from retick_runner._results import Folder
+
+    parcel, opened = pack(model)
+    if dt is None and opened.is_legacy:
+        # It says its time step only as it is set up.
+        with start(opened, backend="interp", threads=1) as run:
+            dt = run.dt
+    template = RunJob(
+        id="",
+        model=f"model/{parcel.name}",
+        sha256=parcel.sha256,
+        backend=one_of("backend", "cpu" if backend == "auto" else backend, BACKENDS),
+        seed=0,
+        parameters={},
+        maximum_steps=whole("ticks", ticks),
+        dt=_checked_dt((opened.dt or None) if dt is None else dt),
+        cell_count=None
+        if stop_cell_count is None
+        else whole("stop_cell_count", stop_cell_count, 1),
+        checkpoint_every=whole("checkpoint_every", checkpoint_every),
+        output="",
+    )
+    jobs = _expand(template, seeds, grid or {}, parameters or {})
+    shared = Sweep(secrets.token_hex(8), _jobs.version(), parcel, whole("threads", threads, 1, 256))
+    with ExitStack() as stack:
+        if output is None:
+            output = stack.enter_context(tempfile.TemporaryDirectory(prefix="retick-"))
+        folder = Folder(Path(os.fsdecode(path_bytes(output))))
+        _claim(folder.path, stack)
+        ledger = _Ledger(folder, jobs, parcel, overwrite, progress or (lambda _: None))
+        if ledger.left:
+            client = stack.enter_context(cluster(scheduler, workers, len(ledger.left)))
+        _write_manifest(folder.path, jobs, parcel)
+        ledger.report()
+        if ledger.left:
+            ledger.run(client, shared)
+        return folder.tabulate(jobs, ledger.records, ledger.errors)
+
+
+def _checked_dt(dt: object) -> float:
+    if dt is None:
+        return 0.0
+    if isinstance(dt, bool) or not isinstance(dt, int | float) or not 0 < dt < float("inf"):
+        raise RetickError(f"dt is {shown(dt)}; give the length of a step, above 0")
+    return float(dt)
+
+
+def _expand(
+    template: RunJob, seeds: object, grid: Mapping[str, object], fixed: Mapping[str, object]
+) -> list[RunJob]:
+    numbers = [whole("a seed", seed) for seed in _listed("seeds", seeds, "range(8)")]
+    axes = {name: _listed(f"the grid's {name}", values, "[1, 2]") for name, values in grid.items()}
+    for name in fixed.keys() & axes.keys():
+        raise RetickError(f"{name} is both a parameter and in the grid; keep one")
+    count = len(numbers)
+    for values in axes.values():
+        count *= len(values)
+    if count > MOST_JOBS:
+        raise RetickError(f"a sweep takes {MOST_JOBS:,} jobs, and this has more; split it")
+    jobs = []
+    for point in product(*axes.values()):
+        try:
+            parameters = json_copy({**fixed, **dict(zip(axes, point, strict=True))})
+        except Fault as fault:
+            raise RetickError(f"a parameter is not JSON: {fault}") from None
+        # An id follows from what the job is, so a sweep that is widened finds its old jobs.
+        digest = hashlib.sha256(json.dumps(parameters).encode()).hexdigest()[:10]
+        for seed in numbers:
+            name = f"p{digest}-s{seed}" if parameters else f"s{seed}"
+            own: dict[str, Any] = {"id": name, "output": f"jobs/{name}.rtk", "seed": seed}
+            jobs.append(replace(template, parameters=parameters, **own))
+    [(name, times)] = Counter(job.id for job in jobs).most_common(1)
+    if times > 1:
+        job = next(job for job in jobs if job.id == name)
+        raise RetickError(
+            f"seed {job.seed} with the parameters {shown(job.parameters)} comes twice; "
+            "list each seed and value once"
+        )
+    return jobs
+
+
+def _listed(name: str, values: object, example: str) -> list[object]:
+    is_ordered = not isinstance(values, str | bytes | Mapping | set)
+    if is_ordered and isinstance(values, Iterable) and (found := [*islice(values, MOST_JOBS + 1)]):
+        return found
+    raise RetickError(f"{name} is {shown(values)}; give one or more in order, such as {example}")
+
+
+def _claim(folder: Path, stack: ExitStack) -> None:
+    """Make the folder, or check that it is a sweep's, and keep a second sweep out of it."""
+    import locket
+
+    try:
+        names = set(os.listdir(folder)) if os.path.lexists(folder) else set()
+        if names and "jobs" not in names:
+            raise RetickError(f"{folder} holds files that are not a sweep's; choose a new folder")
+        (folder / "jobs").mkdir(parents=True, exist_ok=True)
+        stack.enter_context(locket.lock_file(str(folder / "jobs" / ".lock"), timeout=0))
+    except locket.LockError:
+        raise RetickError(f"another sweep is running in {folder}; wait for it to end") from None
+    except OSError as error:
+        message = f"cannot use {str(folder)!r}: {error.strerror}; choose another folder"
+        raise RetickError(message, code="io_error") from None
+
+
+def _write_manifest(folder: Path, jobs: Sequence[RunJob], parcel: Parcel) -> None:
+    for name, data in parcel.files.items():
+        with suppress(OSError):
+            (folder / "model" / name).parent.mkdir(parents=True, exist_ok=True)
+        write_whole(folder / "model" / name, [data])
+    write_whole(folder / MANIFEST, [manifest_bytes(jobs)])
+
+
+class _Ledger:
+    """Which jobs are finished, and what the others have sent back so far."""
+
+    def __init__(
+        self,
+        folder: "Folder",
+        jobs: Sequence[RunJob],
+        parcel: Parcel,
+        overwrite: bool,
+        progress: Callable[[SweepProgress], object],
+    ) -> None:
+        self._folder, self._progress = folder, progress
+        self._jobs = {job.id: job for job in jobs}
+        settings = [parcel.identity, jobs[0].dt, jobs[0].cell_count]
+        self._identity = hashlib.sha256(json.dumps(settings).encode()).hexdigest()
+        self.records: dict[str, Record] = {}
+        self.errors: dict[str, str] = {}
+        for job in () if overwrite else jobs:
+            if record := folder.record(job):
+                self._check(job, record)
+                self.records[job.id] = record
+        self.left = {job.id: job for job in jobs if not self._is_finished(job)}
+        self._skipped = len(jobs) - len(self.left)
+        self._resumed = len(self.records) - self._skipped
+        self._steps = {name: self.records[name].steps for name in self.left.keys() & self.records}
+        self._earlier: dict[str, Series] = {}
+        self._polled = time.monotonic()
+
+    def run(self, client: Any, shared: Sweep) -> None:
+        try:
+            tasks, poll = self._tasks(), lambda: self._poll(client, shared.token)
+            for job, result in spread(client, _jobs.run_task, shared, tasks, poll):
+                if isinstance(result, Progress):
+                    self._store(job, result)
+                else:
+                    self.errors[job.id] = str(result)
+                del self.left[job.id]
+                self._steps.pop(job.id, None)
+                self._earlier.pop(job.id, None)
+                self.report()
+        finally:
+            if self.left and client.status == "running":
+                with suppress(OSError):
+                    client.run(_jobs.abandon, shared.token, on_error="ignore")
+
+    def report(self) -> None:
+        count, ended = len(self._jobs), len(self._jobs) - len(self.left)
+        partial = sum(steps / self._jobs[name].maximum_steps for name, steps in self._steps.items())
+        failed, share = len(self.errors), (ended + partial) / count
+        self._progress(
+            SweepProgress(count, ended - failed, failed, self._skipped, self._resumed, share)
+        )
+
+    def _check(self, job: RunJob, record: "Record") -> None:
+        if record.identity != self._identity:
+            what = "another version of the model, or another dt or cell count"
+        elif record.steps > job.maximum_steps:
+            what = f"{record.steps} ticks, which is more than {job.maximum_steps}"
+        else:
+            return
+        raise RetickError(
+            f"{self._folder.path} holds jobs of {what}; choose another folder, or overwrite them"
+        )
+
+    def _is_finished(self, job: RunJob) -> bool:
+        if (record := self.records.get(job.id)) is None or record.ended is None:
+            return False
+        return record.ended != "step_limit" or record.steps == job.maximum_steps
+
+    def _tasks(self) -> Iterator[tuple[RunJob, Task, int]]:
+        for job in list(self.left.values()):
+            if (record := self.records.get(job.id)) is None:
+                yield job, Task(job), 0
+            else:
+                earlier = self._folder.load(job, record)
+                self._earlier[job.id] = earlier.series
+                yield job, Task(job, earlier.steps, earlier.checkpoint), len(earlier.checkpoint)
+
+    def _poll(self, client: Any, token: str) -> None:
+        if time.monotonic() < self._polled + _POLL_SECONDS:
+            return
+        with suppress(OSError):
+            for found in client.run(_jobs.collect, token, on_error="ignore").values():
+                for name, (steps, saved) in found.items():
+                    self._steps[name] = steps
+                    known = self.records.get(name)
+                    # A job whose worker died starts again from further back.
+                    if saved and (known is None or saved.steps > known.steps):
+                        self._store(self._jobs[name], saved)
+        self._polled = time.monotonic()
+        self.report()
+
+    def _store(self, job: RunJob, progress: Progress) -> None:
+        whole_run = replace(
+            progress, series=continued(self._earlier.get(job.id, {}), progress.series)
+        )
+        self.records[job.id] = self._folder.store(job, self._identity, whole_run)

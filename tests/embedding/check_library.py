@@ -75,8 +75,9 @@ def test_eight_engines_are_clean_under_thread_sanitizer():
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda c, o: output("cc", *flags, "-c", c, "-o", o), sources, objects))
     test = NATIVE / "tests" / "test_engines.c"
-    result = run(test, *objects)
-    assert (result.returncode, result.stderr) == (0, "")
+    for each in (test, test.with_name("test_batch.c")):
+        result = run(each, *objects)
+        assert (result.returncode, result.stderr) == (0, "")
 
     # The same threads, which now all write to one engine's message.
     planted = "static rtk_engine *one;\nstatic void *live(void *user)\n{\nrtk_defer_stop(one);"

@@ -55,3 +55,13 @@ def test_frames_between_two_ticks_differ(monkeypatch):
     assert ticks == (102,) * 4
     assert alphas == pytest.approx([0, 0.25, 0.5, 0.75], abs=1e-3)
     assert not any(np.array_equal(*pair) for pair in itertools.pairwise(pictures))
+
+
+def test_the_window_stays_up_once_the_match_is_over():
+    with load("arena", backend="interp", parameters={"count": 10}) as engine:
+        ticks = engine.step(100_000)
+        assert engine.stopped
+        pygame.event.post(pygame.Event(pygame.MOUSEBUTTONDOWN, button=1, pos=(99, 99)))
+        before, times_ns = engine.state_hash(), itertools.count(0, 10**8)
+        play_arena.play(engine, 3, lambda: next(times_ns))
+        assert (engine.tick, engine.state_hash()) == (ticks, before)

@@ -51,7 +51,7 @@ RTK_INLINE rtk_span rtk_span_at(const rtk_lattice *grid, rtk_u32 axis, float pos
 
     float last = (float)(rtk_max_u32(size, 2) - 2);
     float first = (float)(rtk_i32)rtk_min_f32(last, rtk_max_f32(0.0f, at.high));
-    first -= (first > 0.0f) & (first == at.high) & (at.low < 0.0f) ? 1.0f : 0.0f;
+    first -= ((first > 0.0f) & (first == at.high) & (at.low < 0.0f)) ? 1.0f : 0.0f;
     span.first = (rtk_u32)(rtk_i32)first;
     span.upper = (at.high - first) + at.low;
     span.lower = (first + 1.0f - at.high) - at.low;

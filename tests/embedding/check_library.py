@@ -25,7 +25,7 @@ def installed(tmp_path_factory):
     """The folder of the libraries: built from a copy of native/ alone, installed, and moved."""
     folder = tmp_path_factory.mktemp("library")
     source, build = shutil.copytree(NATIVE, folder / "native"), folder / "build"
-    output("cmake", "-S", source, "-B", build, *SMALL, "-DRTK_COLONY=OFF")
+    output("cmake", "-S", source, "-B", build, *SMALL, "-DRTK_COLONY=OFF", "-DRTK_WERROR=ON")
     output("cmake", "--build", build)
     output("cmake", "--install", build, "--strip", "--prefix", folder / "first")
     assert not re.search("^_?Python", (build / "CMakeCache.txt").read_text(), re.MULTILINE)

@@ -12,6 +12,8 @@ from retick import RetickError
 from retick._arguments import whole
 from retick._files import FilePath, path_bytes
 from retick._floats import pinned
+from retick_checkpoint._colony_json import blaming
+from retick_checkpoint._json_text import json_copy
 from retick_colony._checkpoints import check_fits_json, is_binary_name, save_checkpoint
 from retick_colony._controller import checked_dt
 from retick_colony._errors import BatchError
@@ -65,6 +67,14 @@ def save_model(model: RunnableModel, path: FilePath, provenance: Mapping[str, An
         controller=controller_state(model),
         channel_metadata=labels_of(model),
     )
+
+
+def check_savable(model: RunnableModel, path: FilePath) -> None:
+    """Find at the start of a run what would keep its end from being saved."""
+    if not is_binary_name(path):
+        check_fits_json(native_simulation(model), path)
+    with blaming(path):
+        json_copy({"controller": controller_state(model)})
 
 
 def run_record(
@@ -135,8 +145,7 @@ def run_simulation(
         planned = [name, *existing_periodic(name, every, 0, steps, periodic_name)]
         for taken in () if overwrite else filter(os.path.lexists, planned):
             raise BatchError(f"{taken} already exists; choose another name, or allow overwriting")
-        if not is_binary_name(name):
-            check_fits_json(colony, name)
+        check_savable(model, name)
         os.makedirs(os.path.dirname(name) or os.curdir, exist_ok=True)
 
     def is_full() -> bool:

@@ -1,15 +1,18 @@
 """What a controller's callbacks are given: the colony as columns, or as snapshots on demand."""
 
 import functools
+import itertools
 import random
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from retick_colony._simulation import Simulation, snapshots_of
+from retick_colony._simulation import Simulation
 from retick_colony._values import CellSnapshot
+from retick_colony._vector import stored_vec3
 
 D = TypeVar("D", bound=np.generic)
 
@@ -54,6 +57,46 @@ class CellColumns:
             getattr(self, name)
 
 
+class _RowSnapshot(CellSnapshot):
+    """A snapshot that holds the columns in place of its vectors and levels, until they are read.
+
+    Most callbacks read only numbers, and those three would be nine tenths of a snapshot's cost.
+    """
+
+    __slots__ = ()
+    _columns: Any = vars(CellSnapshot)["position"]
+    position = property(lambda self: stored_vec3(*self._columns.position[self.slot].tolist()))
+    direction = property(lambda self: stored_vec3(*self._columns.direction[self.slot].tolist()))
+    species = property(lambda self: self._columns.species[self.slot].tolist())
+    _make = CellSnapshot._make  # type: ignore[assignment]
+
+    def __iter__(self) -> Iterator[Any]:
+        return (getattr(self, name) for name in self._fields)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._make(self)[index]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, tuple) and [*self] == [*other]
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __repr__(self) -> str:
+        return repr(self._make(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CellSnapshot, tuple(self)
+
+
+def _snapshots(columns: CellColumns) -> tuple[CellSnapshot, ...]:
+    columns._read_all()
+    held = itertools.repeat(columns)
+    numbers = (getattr(columns, name).tolist() for name in CellSnapshot._fields[4:-1])
+    rows = zip(columns.id.tolist(), itertools.count(), held, held, *numbers, held, strict=False)
+    return tuple(map(tuple.__new__, itertools.repeat(_RowSnapshot), rows))
+
+
 class _Cells:
     """A field that is filled from the step's columns when it is first read, if it holds None."""
 
@@ -63,7 +106,7 @@ class _Cells:
         if step is None:
             raise AttributeError("cells")  # which tells the dataclass that there is no default
         if vars(step)["cells"] is None:
-            vars(step)["cells"] = tuple(snapshots_of(step.columns))
+            vars(step)["cells"] = _snapshots(step.columns)
         return vars(step)["cells"]  # type: ignore[no-any-return]
 
     def __set__(self, step: "ControllerStep", cells: tuple[CellSnapshot, ...] | None) -> None:

@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from retick import Engine, RetickError, RunReport
@@ -10,8 +12,7 @@ from retick._ffi import lib
 from retick._files import FilePath
 from retick._model_errors import located
 from retick_colony import BatchError, RunProgress, Simulation, native_simulation
-from retick_colony._batch import periodic_name, run_record, save_model, step_model
-from retick_colony._checkpoints import check_fits_json, is_binary_name
+from retick_colony._batch import check_savable, periodic_name, run_record, save_model, step_model
 from retick_colony._controller import checked_dt
 from retick_colony._models import RunnableModel, labels_of
 from retick_colony._simulation import is_colony
@@ -97,8 +98,8 @@ class ColonyRun(Run):
         return not self._has_exited
 
     def check_output(self, path: FilePath) -> None:
-        if not is_binary_name(path):
-            check_fits_json(self.simulation, path)
+        with _saving(path):
+            check_savable(self.model, path)
 
     def periodic_name(self, path: str, tick: int) -> str:
         return periodic_name(path, tick)
@@ -108,13 +109,20 @@ class ColonyRun(Run):
         done = self.engine.tick - self._first_tick
         requested = done if self._requested is None else self._requested
         run = run_record(done, requested, self.dt, self.stop_cell_count, self.stop_reason)
-        try:
+        with _saving(path):
             save_model(self.model, path, {**self.provenance, "run": run})
-        except RetickError:
-            raise
-        except Exception as error:
-            name = f"cannot save {os.fspath(path)}"
-            raise BatchError(located(error, name, None, {}).message) from error
+
+
+@contextmanager
+def _saving(path: FilePath) -> Iterator[None]:
+    """Give the place of an exception in the model's `controller_state`."""
+    try:
+        yield
+    except RetickError:
+        raise
+    except Exception as error:
+        place = located(error, f"cannot save {os.fspath(path)}", None, {})
+        raise BatchError(place.message) from error
 
 
 def run_of(engine: Engine) -> Run:

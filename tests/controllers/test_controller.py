@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import pickle
 import random
 import sys
 
@@ -198,7 +199,9 @@ def test_a_step_that_is_kept_shows_the_colony_as_it_was():
     )
     before = tuple(model.simulation.cells())
     model.step(0.1)
-    assert steps[0].cells == before
+    assert steps[0].cells == before == pickle.loads(pickle.dumps(steps[0].cells))
+    assert repr(steps[0].cells) == repr(before)
+    assert steps[0].cells[1] != before[2] and steps[0].cells[1][2] == rc.Vec3(0, 3, 0)
     assert [cell.length for cell in steps[1].cells] == [1.25, 3.5, 3.5, 1.25]
     with pytest.raises(dataclasses.FrozenInstanceError):
         steps[0].time = 1

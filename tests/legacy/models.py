@@ -55,6 +55,7 @@ from CellModeller.GUI import Renderers
 
 steps = 0
 births = {}
+own = random.Random(1), numpy.random.default_rng(2), numpy.random.RandomState(3)
 
 
 def setup(sim):
@@ -103,6 +104,7 @@ def divide(mother, *daughters):
     for rod in daughters:
         births[rod.id] = steps
         rod.limit = rod.length + 1.5 + 0.1 * numpy.random.normal()
+        rod.limit += 0.01 * (own[0].gauss(0, 1) + own[1].normal() + own[2].normal())
         rod.marks[1].add(mother.id)
 """
 

@@ -1,7 +1,9 @@
 import json
+import pickle
 import random
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -284,3 +286,72 @@ def test_a_checkpoint_cannot_replace_the_models_functions():
     bundle.controller["globals"] = {"update": 1, "random": 2, "__builtins__": 3}
     model, _ = rc.resume_legacy_model("model.py", rc.ModelContext(), bundle)
     assert len(stepped(model, 1).cells) == 2
+
+
+def test_a_model_may_add_and_move_cells_as_it_runs_and_keep_a_parent():
+    text = """
+    def populate(given, rods):
+        global sim, kept
+        sim, kept = given, []
+        sim.addCell()
+
+    def update(rods):
+        if sim.stepNum == 1:
+            kept.append(rods[1])
+            rods[1].divideFlag = True
+            sim.moveCell(sim.addCell(pos=(0, 5, 0), cellType=2), (1, 0, 0))
+    """
+    model = stepped(build(text), 4)
+    sim, [parent] = (model._namespace[name] for name in ("sim", "kept"))
+    assert (sim.lineage, sim.idxToId) == ({3: 1, 4: 1}, {0: 3, 1: 2, 2: 4})
+    assert model.cells[2].pos == [1, 5, 0] and model.simulation.cell(2).cell_type == 2
+    assert (parent.length, parent.cellAge) == (3.5, 1)
+    with structlog.testing.capture_logs() as events:
+        model.controller_state()
+    assert ["the global kept" in event["message"] for event in events] == [True]
+
+
+def test_what_cannot_be_saved_is_refused_before_the_first_step(cli):
+    done = cli("run", write("def init(rod): rod.hook = print"), "--steps", 9, "--output", "a.json")
+    assert (done.returncode, "attribute hook" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("method", "level"), [("loadFromPickle", 5), ("loadGeometryFromPickle", 7)]
+)
+def test_a_pickle_of_another_model_gets_what_it_lacks_from_init(method, level, monkeypatch):
+    record = type("CellState", (), {"__module__": "CellModeller.CellState"})
+    cell = record()
+    vars(cell).update(id=9, idx=0, pos=[1, 2, 0], dir=[0, 2, 0], length=2.0, radius=0.5)
+    vars(cell).update(growthRate=0.5, species=np.array([5.0]), mine="kept")
+    with monkeypatch.context() as patch:
+        for name in ("CellModeller", "CellModeller.CellState"):
+            patch.setitem(sys.modules, name, SimpleNamespace(CellState=record))
+        data = {"cellStates": {9: cell}, "lineage": {9: 4, 10: 4}, "stepNum": 40}
+        Path("a.pickle").write_bytes(pickle.dumps(data))
+    text = f"""
+    import pickle
+
+    def setup(sim):
+        sim.init(CLBacterium(sim), None, None, CLEulerIntegrator(sim, 1, 9))
+        sim.{method}(pickle.load(open("a.pickle", "rb")))
+
+    def specRateCL():
+        return ""
+
+    def init(rod):
+        rod.growthRate, rod.limit, rod.species[0] = 3, 4, 7
+    """
+    with start(write(text), trust_pickles=True) as run:
+        rod, snapshot = run.model.cells[9], run.simulation.cell(9)
+        assert (rod.mine, rod.limit, rod.growthRate, rod.dir) == ("kept", 4, 0.5, [0, 1, 0])
+        assert (snapshot.species, run.simulation.next_id) == ([level], 11)
+        assert run.simulation.time == (method == "loadFromPickle")
+        run.step()
+        assert rod.length == pytest.approx(2.025)
+
+
+def test_a_model_passes_detcheck(cli):
+    cells = ["--cell", "hostile-floats-2threads-split", "--cell", "hashseed-1"]
+    done = cli("detcheck", write(EVERYTHING), "--ticks", 25, *cells)
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -51,6 +51,7 @@ class LegacyModelAdapter:
         self._namespace, self._options = namespace, options
         self._streams, self._warnings = streams, warnings
         self._integrator: CLEulerIntegrator | None = None
+        self._counts_steps = False  # whether the model reads sim.stepNum
         self._setup_ids: list[int] = []
         self._first_globals: dict[str, Any] = {}
         self._by_slot: list[LegacyCell] = []

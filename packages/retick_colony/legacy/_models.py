@@ -83,6 +83,7 @@ class LegacyModel:
             module.setup(simulator)
         adapter = simulator._ready("setup()")
         adapter._push()
+        adapter._counts_steps = b"stepNum" in self._source
         adapter._setup_ids = list(adapter.cells)
         adapter._first_globals = _payload.encoded_globals(vars(module))
         return adapter

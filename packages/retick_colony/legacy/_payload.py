@@ -7,6 +7,8 @@ the model's global variables that have changed since `setup`.
 import dataclasses
 import random
 from collections.abc import Mapping
+from io import IOBase
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -38,9 +40,10 @@ from retick_colony._random_state import (
 )
 from retick_colony._simulation import Simulation
 from retick_colony._values import MechanicsParameters
-from retick_colony.legacy._cells import all_attributes
+from retick_colony.legacy._cells import LegacyCell, all_attributes
 from retick_colony.legacy._options import Growth, Options
 from retick_colony.legacy._tagged import Encoder, decode
+from retick_colony.legacy._warnings import Warnings
 
 if TYPE_CHECKING:
     from retick_colony.legacy._adapter import LegacyModelAdapter
@@ -65,15 +68,26 @@ _SHARED = {
 }
 
 
-def encoded_globals(namespace: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a module's variables that are data."""
+def encoded_globals(
+    namespace: Mapping[str, Any], warnings: Warnings | None = None
+) -> dict[str, Any]:
+    """Those of a module's variables that are data. It warns of others that may hold state."""
     found = {}
     for name, value in namespace.items():
         try:
             if not name.startswith("__"):
                 found[name] = Encoder().encode(value)
         except (Fault, RecursionError):
-            continue
+            is_ours = type(value).__module__.startswith("retick_colony") and not isinstance(
+                value, LegacyCell
+            )
+            if warnings and not (
+                is_ours or callable(value) or isinstance(value, ModuleType | IOBase)
+            ):
+                message = (
+                    f"the global {name} cannot be saved, so a resume has it as setup() leaves it"
+                )
+                warnings.once("global_not_saved", message)
     return found
 
 
@@ -87,10 +101,14 @@ def write(adapter: "LegacyModelAdapter") -> dict[str, Any]:
         "cells": [_written_cell(cell, encoder) for cell in adapter._by_slot],
     }
     payload["options"]["mechanics_parameters"] = dict(vars(options.mechanics_parameters))
-    now, first = encoded_globals(adapter._namespace), adapter._first_globals
+    now, first = encoded_globals(adapter._namespace, adapter._warnings), adapter._first_globals
     changed = {k: v for k, v in now.items() if k not in first or repr(first[k]) != repr(v)}
     kinds = [kind for kind, growth in _STANDARD_KINDS.items() if growth is options.growth]
-    if kinds and encoder.is_standard and not (changed or streams.has_used_numpy):
+    if (
+        kinds
+        and encoder.is_standard
+        and not (changed or streams.has_used_numpy or adapter._counts_steps)
+    ):
         return {"kind": kinds[0], "version": 4, **payload}
     _, words, position, has_gauss, gauss = streams.numpy
     return {

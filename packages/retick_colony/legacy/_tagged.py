@@ -1,6 +1,7 @@
 """Python values as tagged JSON. Nothing but data can be written, and so nothing else is read."""
 
 import math
+import random
 import re
 from typing import Any
 
@@ -20,6 +21,9 @@ from retick_checkpoint._json_rules import (
 from retick_checkpoint._json_text import Fault
 
 _SEQUENCES = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
+_BIT_GENERATORS = {
+    name: getattr(np.random, name) for name in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+}
 _DTYPE = re.compile(r"[<>|=]?(b1|[iu][1248]|f[248])")
 
 
@@ -48,13 +52,19 @@ class Encoder:
         self.is_standard = False
         if is_numeric:
             return {"$type": "scalar", "dtype": value.dtype.str, "value": self.encode(value.item())}
+        if kind is random.Random:
+            return {"$type": "random", "state": self.encode(value.getstate())}
+        if kind is np.random.RandomState:
+            return {"$type": "RandomState", "state": self.encode(value.get_state(legacy=False))}
+        if kind is np.random.Generator:
+            return {"$type": "Generator", "state": self.encode(value.bit_generator.state)}
         if kind is float:
             return {"$type": "float", "value": repr(value)}
         if kind in (set, frozenset):
             return {"$type": kind.__name__, "items": sorted(map(self.encode, value), key=repr)}
         raise Fault(
-            f"{shown(value)} cannot be saved; use numbers, strings, lists, tuples, sets, dicts and "
-            "NumPy arrays"
+            f"{shown(value)} cannot be saved; use numbers, strings, lists, tuples, sets, dicts, "
+            "NumPy arrays and random generators"
         )
 
 
@@ -68,10 +78,25 @@ _KEYS: dict[str, dict[str, Rule]] = {
     "dict": {"items": array(array(anything, 2))},
     "ndarray": {"dtype": _dtype, "shape": array(u32), "items": anything},
     "scalar": {"dtype": _dtype, "value": anything},
+    **{name: {"state": anything} for name in ("random", "RandomState", "Generator")},
     "float": {"value": one_of("nan", "inf", "-inf")},
 }
 _RULES = {name: closed({"$type": string, **keys}) for name, keys in _KEYS.items()}
 _tag = one_of(*_KEYS)
+
+
+def _generator(tag: str, state: Any) -> Any:
+    if tag == "random":
+        stream = random.Random(0)
+        stream.setstate(state)
+        return stream
+    bits = _BIT_GENERATORS[state["bit_generator"]](0)
+    if tag == "Generator":
+        bits.state = state
+        return np.random.Generator(bits)
+    legacy = np.random.RandomState(bits)
+    legacy.set_state(state)
+    return legacy
 
 
 def decode(value: Any) -> Any:
@@ -91,6 +116,6 @@ def decode(value: Any) -> Any:
             return np.array(decode(value["items"]), value["dtype"]).reshape(value["shape"])
         if tag == "scalar":
             return np.array(decode(value["value"]), value["dtype"]).reshape(())[()]
-        return float(value["value"])
-    except (TypeError, ValueError, OverflowError, RecursionError) as error:
+        return float(value["value"]) if tag == "float" else _generator(tag, decode(value["state"]))
+    except (TypeError, ValueError, OverflowError, LookupError, RecursionError) as error:
         raise Fault(f"it is not a valid {tag}: {error}") from None

@@ -68,21 +68,27 @@ static rtk_status sample(rtk_colony *colony, const rtk_lattice *grid, void *cons
     uint32_t faults[RTK_POINT_FAULTS];
     RTK_COLONY_TRY(
         rtk_array_reserve(engine, &c->samples, count, grid->signal_count * sizeof(float)));
+    RTK_COLONY_TRY(rtk_array_reserve(engine, &c->spans, count, 9 * sizeof(float)));
     RTK_COLONY_TRY(rtk_array_reserve(engine, &c->weights, count, 8 * sizeof(float)));
     RTK_COLONY_TRY(rtk_array_reserve(engine, &c->keys, count, sizeof(uint64_t)));
     RTK_COLONY_TRY(rtk_array_reserve(engine, &c->order, count, sizeof(uint32_t)));
     RTK_COLONY_TRY(rtk_array_reserve(engine, &c->faults, 1, sizeof faults));
     rtk_compute_fill(engine, c->faults.data, UINT32_MAX, RTK_POINT_FAULTS);
-    const rtk_sample_buffers buffers = {points[0],
-                                        points[1],
-                                        points[2],
-                                        rtk_chemistry_place(colony, RTK_PART_LEVELS, false),
-                                        rtk_chemistry_place(colony, RTK_PART_OBSTACLES, false),
-                                        c->samples.data,
-                                        c->weights.data,
-                                        c->keys.data,
-                                        c->order.data,
-                                        c->faults.data};
+    rtk_sample_buffers buffers = {.levels = rtk_chemistry_place(colony, RTK_PART_LEVELS, false),
+                                  .solid = rtk_chemistry_place(colony, RTK_PART_OBSTACLES, false),
+                                  .samples = c->samples.data,
+                                  .weights = c->weights.data,
+                                  .keys = c->keys.data,
+                                  .order = c->order.data,
+                                  .faults = c->faults.data};
+    for (size_t axis = 0; axis < 3; axis++) {
+        float *words = (float *)c->spans.data + axis * 3 * count;
+        buffers.spans[axis] =
+            (rtk_spans){(uint32_t *)words, words + count, words + (size_t)2 * count};
+        rtk_locate(
+            engine, count, &(rtk_locate_buffers){points[axis], buffers.spans[axis]},
+            &(rtk_axis){grid->origin[axis], grid->spacing[axis], grid->shape[axis], grid->beyond});
+    }
     rtk_sample(engine, count, &buffers, grid);
     RTK_COLONY_TRY(rtk_compute_download(engine, faults, c->faults.data, sizeof faults));
     return (faults[RTK_POINT_OUTSIDE] & faults[RTK_POINT_SOLID]) == UINT32_MAX
@@ -99,8 +105,7 @@ static void scatter(const rtk_field_step *step, const rtk_lattice *grid, uint32_
         *grid, count, 0, step->grid->rules == RTK_RULES_NATIVE ? step->dt / volume : step->dt};
     const rtk_scatter_buffers buffers = {c->keys.data, c->order.data, c->weights.data,
                                          c->rates.signal_rates.data, c->field.change.data};
-    rtk_compute_sort(engine, c->keys.data, c->order.data, count,
-                     (uint32_t)rtk_top_bit(grid->site_count) + 1 + COLOUR_BITS);
+    rtk_compute_sort(engine, c->keys.data, c->order.data, count, rtk_site_bits(grid) + COLOUR_BITS);
     // On an axis of one or two sites, every stencil starts at the first.
     uint32_t odd = (grid->shape[0] > 2) << 2 | (grid->shape[1] > 2) << 1 | (grid->shape[2] > 2);
     for (; values.colour < 1u << COLOUR_BITS; values.colour++) {

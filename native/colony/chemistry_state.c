@@ -46,8 +46,8 @@ rtk_status rtk_chemistry_attach(rtk_colony *colony)
 void rtk_chemistry_drop_caches(rtk_colony *colony)
 {
     rtk_chemistry *c = colony->chemistry;
-    rtk_array *arrays[] = {&c->points, &c->samples, &c->weights,    &c->keys,
-                           &c->order,  &c->faults,  &c->velocities, &c->drifted};
+    rtk_array *arrays[] = {&c->points, &c->spans,  &c->samples,    &c->weights, &c->keys,
+                           &c->order,  &c->faults, &c->velocities, &c->drifted};
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++) {
         rtk_array_release(colony->engine, arrays[i]);
     }

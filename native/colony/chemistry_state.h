@@ -13,7 +13,7 @@ typedef struct rtk_chemistry {
     bool has_solved; ///< and the report of the last step that did
     uint32_t iterations;
     float residual_rms;
-    rtk_array points, samples, weights, keys, order, faults;
+    rtk_array points, spans, samples, weights, keys, order, faults;
     rtk_array velocities; ///< of each site, for the drift
     bool knows_velocities;
     rtk_array drifted;

@@ -13,19 +13,57 @@ enum {
     RTK_POINT_FAULTS
 };
 
+/// The spans of many points on one axis. The top bit of `first` is set for a point outside.
+typedef struct rtk_spans {
+    RTK_GLOBAL rtk_u32 *first;
+    RTK_GLOBAL float *lower, *upper;
+} rtk_spans;
+
+typedef struct rtk_locate_buffers {
+    RTK_GLOBAL const float *positions;
+    rtk_spans spans;
+} rtk_locate_buffers;
+
+typedef struct rtk_axis {
+    float origin, spacing;
+    rtk_u32 size, beyond;
+} rtk_axis;
+
+RTK_EACH_ITEM(rtk_locate, rtk_locate_buffers, rtk_axis, 60)
+{
+    rtk_span span = rtk_span_on(v->origin, v->spacing, v->size, v->beyond, b->positions[i]);
+    b->spans.first[i] = span.first | (span.inside ^ 1) << 31;
+    b->spans.lower[i] = span.lower;
+    b->spans.upper[i] = span.upper;
+}
+
+RTK_INLINE rtk_span rtk_span_of(rtk_spans spans, rtk_u32 point)
+{
+    rtk_u32 first = spans.first[point];
+    rtk_span span = {first & RTK_I32_MAX, spans.lower[point], spans.upper[point], first >> 31 ^ 1};
+    return span;
+}
+
+/// The low bits of a key are a stencil's first site, and the three above them its colour.
+RTK_INLINE rtk_u32 rtk_site_bits(const rtk_lattice *grid)
+{
+    return (rtk_u32)rtk_top_bit(grid->site_count) + 1;
+}
+
 typedef struct rtk_sample_buffers {
-    RTK_GLOBAL const float *x, *y, *z, *levels;
+    rtk_spans spans[3];
+    RTK_GLOBAL const float *levels;
     RTK_GLOBAL const rtk_u32 *solid;
     RTK_GLOBAL float *samples; ///< by point, then signal
     RTK_GLOBAL float *weights; ///< by point, then corner
-    RTK_GLOBAL rtk_u64 *keys;  ///< the stencil's first site, above its colour in three bits
+    RTK_GLOBAL rtk_u64 *keys;
     RTK_GLOBAL rtk_u32 *order, *faults;
 } rtk_sample_buffers;
 
-RTK_EACH_ITEM(rtk_sample, rtk_sample_buffers, rtk_lattice, 1000)
+RTK_EACH_ITEM(rtk_sample, rtk_sample_buffers, rtk_lattice, 500)
 {
-    rtk_span x = rtk_span_at(v, 0, b->x[i]), y = rtk_span_at(v, 1, b->y[i]);
-    rtk_span z = rtk_span_at(v, 2, b->z[i]);
+    rtk_span x = rtk_span_of(b->spans[0], i), y = rtk_span_of(b->spans[1], i);
+    rtk_span z = rtk_span_of(b->spans[2], i);
     rtk_stencil stencil = rtk_stencil_of(v, b->solid, x, y, z);
     if (v->beyond == RTK_BEYOND_REFUSED && !(x.inside & y.inside & z.inside)) {
         rtk_atomic_min(b->faults + RTK_POINT_OUTSIDE, i);
@@ -39,8 +77,8 @@ RTK_EACH_ITEM(rtk_sample, rtk_sample_buffers, rtk_lattice, 1000)
     for (rtk_u32 corner = 0; corner < 8; corner++) {
         b->weights[(rtk_u64)i * 8 + corner] = stencil.weights[corner];
     }
-    b->keys[i] =
-        (rtk_u64)stencil.first << 3 | (x.first & 1) << 2 | (y.first & 1) << 1 | (z.first & 1);
+    rtk_u64 colour = (x.first & 1) << 2 | (y.first & 1) << 1 | (z.first & 1);
+    b->keys[i] = colour << rtk_site_bits(v) | stencil.first;
     b->order[i] = i;
 }
 
@@ -61,8 +99,8 @@ typedef struct rtk_scatter_values {
 /// one colour share no site, so a pass for each colour needs no atomic addition.
 RTK_EACH_ITEM(rtk_scatter, rtk_scatter_buffers, rtk_scatter_values, 60)
 {
-    rtk_u64 key = b->keys[i];
-    if ((key & 7) != v->colour || (i > 0 && b->keys[i - 1] == key)) {
+    rtk_u64 key = b->keys[i], site = key - ((rtk_u64)v->colour << rtk_site_bits(&v->grid));
+    if (site >= v->grid.site_count || (i > 0 && b->keys[i - 1] == key)) {
         return;
     }
     for (rtk_u32 signal = 0; signal < v->grid.signal_count; signal++) {
@@ -74,7 +112,7 @@ RTK_EACH_ITEM(rtk_scatter, rtk_scatter_buffers, rtk_scatter_values, 60)
                 sums[corner] += rtk_mul_f32(b->weights[cell * 8 + corner], rate);
             }
         }
-        RTK_GLOBAL float *first = b->change + signal * v->grid.site_count + (key >> 3);
+        RTK_GLOBAL float *first = b->change + signal * v->grid.site_count + site;
         for (rtk_u32 corner = 0; corner < 8; corner++) {
             first[rtk_corner_offset(&v->grid, corner)] += rtk_mul_f32(v->factor, sums[corner]);
         }
@@ -127,7 +165,8 @@ RTK_ROUTINE rtk_pose rtk_drift_rates(const rtk_drift_buffers *b, const rtk_drift
     rtk_pose rates;
     rtk_span spans[3];
     for (rtk_u32 k = 0; k < 3; k++) {
-        spans[k] = rtk_span_at(grid, k, pose->centre[k]);
+        const rtk_span whole = {0, 1.0f, 0.0f, 1};
+        spans[k] = grid->shape[k] > 1 ? rtk_span_at(grid, k, pose->centre[k]) : whole;
     }
     rtk_flow_at(b, grid, spans, rates.centre);
 

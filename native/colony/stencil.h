@@ -34,38 +34,38 @@ typedef struct rtk_stencil {
     rtk_bool has_fluid;
 } rtk_stencil;
 
+/// It has no branch, so that a loop over positions vectorises.
+RTK_INLINE rtk_span rtk_span_on(float origin, float spacing, rtk_u32 size, rtk_u32 beyond,
+                                float position)
+{
+    // In pairs of floats, so that a far origin costs no precision and the edge is found exactly.
+    float offset = position - origin, taken = offset - position;
+    float lost = (position - (offset - taken)) - (origin + taken);
+    rtk_pair at = rtk_pair_divide(rtk_pair_make(offset, lost), rtk_pair_make(spacing, 0.0f));
+    at = rtk_pair_sum(at.high, rtk_pick(rtk_abs_f32(at.high) < 0x1p30f, at.low, 0.0f));
+
+    float last = (float)(rtk_i32)(rtk_max_u32(size, 2) - 2);
+    float first =
+        (float)(rtk_i32)rtk_pick(at.high > last, last, rtk_pick(at.high > 0.0f, at.high, 0.0f));
+    first -= rtk_pick((first > 0.0f) & (first == at.high) & (at.low < 0.0f), 1.0f, 0.0f);
+    float upper = (at.high - first) + at.low, lower = (first + 1.0f - at.high) - at.low;
+    rtk_bool ignored = (size == 1) & (beyond != RTK_BEYOND_LOST);
+    rtk_bool between = (lower >= 0.0f) & (upper >= 0.0f), before = at.high <= first;
+    float edge = 1.0f + rtk_pick(beyond == RTK_BEYOND_LOST, rtk_pick(before, upper, lower), 0.0f);
+    edge = rtk_pick(edge > 0.0f, edge, 0.0f);
+
+    rtk_span span;
+    span.first = (rtk_u32)(rtk_i32)first;
+    span.lower = rtk_pick(ignored, 1.0f, rtk_pick(between, lower, rtk_pick(before, edge, 0.0f)));
+    span.upper = rtk_pick(size == 1, 0.0f, rtk_pick(between, upper, rtk_pick(before, 0.0f, edge)));
+    span.inside = between | ignored;
+    return span;
+}
+
 RTK_INLINE rtk_span rtk_span_at(const rtk_lattice *grid, rtk_u32 axis, float position)
 {
-    rtk_span span = {0, 1.0f, 0.0f, 1};
-    rtk_u32 size = grid->shape[axis];
-    if (size == 1 && grid->beyond != RTK_BEYOND_LOST) {
-        return span;
-    }
-    // In pairs of floats, so that a far origin costs no precision and the edge is found exactly.
-    float offset = position - grid->origin[axis], taken = offset - position;
-    float lost = (position - (offset - taken)) - (grid->origin[axis] + taken);
-    rtk_pair at =
-        rtk_pair_divide(rtk_pair_make(offset, lost), rtk_pair_make(grid->spacing[axis], 0.0f));
-    at = rtk_abs_f32(at.high) < 0x1p30f ? rtk_pair_sum(at.high, at.low)
-                                        : rtk_pair_make(at.high, 0.0f);
-
-    float last = (float)(rtk_max_u32(size, 2) - 2);
-    float first = (float)(rtk_i32)rtk_min_f32(last, rtk_max_f32(0.0f, at.high));
-    first -= ((first > 0.0f) & (first == at.high) & (at.low < 0.0f)) ? 1.0f : 0.0f;
-    span.first = (rtk_u32)(rtk_i32)first;
-    span.upper = (at.high - first) + at.low;
-    span.lower = (first + 1.0f - at.high) - at.low;
-    span.inside = (span.lower >= 0.0f) & (span.upper >= 0.0f);
-    if (!span.inside) {
-        rtk_bool before = span.upper < 0.0f;
-        float edge =
-            1.0f + (grid->beyond == RTK_BEYOND_LOST ? (before ? span.upper : span.lower) : 0.0f);
-        edge = rtk_max_f32(0.0f, edge);
-        span.lower = before ? edge : 0.0f;
-        span.upper = before ? 0.0f : edge;
-    }
-    span.upper = size == 1 ? 0.0f : span.upper;
-    return span;
+    return rtk_span_on(grid->origin[axis], grid->spacing[axis], grid->shape[axis], grid->beyond,
+                       position);
 }
 
 RTK_INLINE rtk_u32 rtk_corner_offset(const rtk_lattice *grid, rtk_u32 corner)

@@ -104,4 +104,31 @@ static inline uint64_t hash_of(rtk_engine *engine)
     return hash;
 }
 
+// A call that ran out of memory must have changed nothing, and must work when it is repeated.
+#define ENDURE(call)                                                                               \
+    do {                                                                                           \
+        uint64_t before = hash_of(engine);                                                         \
+        rtk_status status = (call);                                                                \
+        if (status != RTK_OK) {                                                                    \
+            assert(status == RTK_ERR_OUT_OF_MEMORY && hash_of(engine) == before);                  \
+            OK(call);                                                                              \
+        }                                                                                          \
+    } while (0)
+
+/// The book counts allocations from after the engine's own.
+static inline rtk_engine *create_float_engine(ledger *book, bool separate_memory)
+{
+    rtk_engine_def def = counted_def(book);
+    def.math = RTK_MATH_FP32_PINNED;
+    def.threads = 1;
+    def.separate_memory = separate_memory;
+    size_t failing_call = book->failing_call;
+    book->failing_call = 0;
+    rtk_engine *engine;
+    OK(rtk_engine_create(&def, &engine, NULL, 0));
+    book->calls = 0;
+    book->failing_call = failing_call;
+    return engine;
+}
+
 #endif

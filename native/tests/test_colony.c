@@ -3,30 +3,10 @@
 
 #define FOUNDERS 40
 
-// A call that ran out of memory must have changed nothing, and must work when it is repeated.
-#define SURVIVE(call)                                                                              \
-    do {                                                                                           \
-        uint64_t before = hash_of(engine);                                                         \
-        rtk_status status = (call);                                                                \
-        if (status != RTK_OK) {                                                                    \
-            assert(status == RTK_ERR_OUT_OF_MEMORY && hash_of(engine) == before);                  \
-            OK(call);                                                                              \
-        }                                                                                          \
-    } while (0)
-
 static rtk_engine *create(ledger *book, bool separate_memory)
 {
-    rtk_engine_def def = counted_def(book);
-    def.math = RTK_MATH_FP32_PINNED;
-    def.threads = 1;
-    def.separate_memory = separate_memory;
-    size_t failing_call = book->failing_call;
-    book->failing_call = 0;
-    rtk_engine *engine;
-    OK(rtk_engine_create(&def, &engine, NULL, 0));
-    book->calls = 0;
-    book->failing_call = failing_call;
-    SURVIVE(rtk_colony_add(engine, 2, 0));
+    rtk_engine *engine = create_float_engine(book, separate_memory);
+    ENDURE(rtk_colony_add(engine, 2, 0));
 
     float position[FOUNDERS][3], length[FOUNDERS];
     for (int i = 0; i < FOUNDERS; i++) {
@@ -36,12 +16,12 @@ static rtk_engine *create(ledger *book, bool separate_memory)
         length[i] = 3;
     }
     const rtk_cell_columns cells = {.count = FOUNDERS, .position = position[0], .length = length};
-    SURVIVE(rtk_colony_add_cells(engine, &cells));
+    ENDURE(rtk_colony_add_cells(engine, &cells));
     const rtk_constraint floor = {.shape = {0, 1, 0}, .coefficient = 1};
     const rtk_constraint post = {
         .kind = RTK_CONSTRAINT_CYLINDER, .origin = {4, 8, 0}, .shape = {1, 0, 1}, .coefficient = 1};
-    SURVIVE(rtk_colony_add_constraint(engine, &floor));
-    SURVIVE(rtk_colony_add_constraint(engine, &post));
+    ENDURE(rtk_colony_add_constraint(engine, &floor));
+    ENDURE(rtk_colony_add_constraint(engine, &post));
     return engine;
 }
 
@@ -65,22 +45,22 @@ static uint64_t live_a_life(ledger *book, bool separate_memory)
     rtk_mechanics_report report = {.wants_pairs = true};
     rtk_contact contacts[8];
     size_t count;
-    SURVIVE(rtk_transaction_begin(engine));
-    SURVIVE(rtk_colony_divide_cells(engine, ids, NULL, 20));
-    SURVIVE(rtk_colony_remove_cells(engine, ids + 20, 18));
-    SURVIVE(rtk_colony_step(engine, 0.1f));
-    SURVIVE(rtk_colony_relax(engine, &plain, NULL));
+    ENDURE(rtk_transaction_begin(engine));
+    ENDURE(rtk_colony_divide_cells(engine, ids, NULL, 20));
+    ENDURE(rtk_colony_remove_cells(engine, ids + 20, 18));
+    ENDURE(rtk_colony_step(engine, 0.1f));
+    ENDURE(rtk_colony_relax(engine, &plain, NULL));
     OK(rtk_transaction_commit(engine));
-    SURVIVE(rtk_colony_step_yielding(engine, 0.05f, 2, &pressed, &report));
-    SURVIVE(rtk_colony_find_contacts(engine, &plain, false, contacts, 8, &count));
+    ENDURE(rtk_colony_step_yielding(engine, 0.05f, 2, &pressed, &report));
+    ENDURE(rtk_colony_find_contacts(engine, &plain, false, contacts, 8, &count));
     assert(count > 8 && report.pair_count >= count);
 
     uint64_t hash = hash_of(engine);
-    SURVIVE(rtk_transaction_begin(engine));
-    SURVIVE(rtk_colony_divide_cells(engine, ids + 38, NULL, 2));
+    ENDURE(rtk_transaction_begin(engine));
+    ENDURE(rtk_colony_divide_cells(engine, ids + 38, NULL, 2));
     OK(rtk_transaction_abort(engine));
     assert(hash_of(engine) == hash);
-    SURVIVE(rtk_transaction_begin(engine));
+    ENDURE(rtk_transaction_begin(engine));
     rtk_engine_destroy(engine);
     assert(book->live_bytes == 0);
     return hash;

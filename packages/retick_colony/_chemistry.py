@@ -1,5 +1,6 @@
 """The methods of `Simulation` for species, signals and flow."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from retick._arguments import shown
 from retick._ffi import ffi, lib
 from retick_colony._base import ColonyBase
-from retick_colony._errors import ColonyRuntimeError, ColonyTypeError
+from retick_colony._errors import ColonyRuntimeError, ColonyTypeError, ColonyValueError
 from retick_colony._grid import (
     SignalGridAffineReaction,
     SignalGridSpec,
@@ -29,6 +30,7 @@ from retick_colony._vector import as_vec3, binary32
 
 T = TypeVar("T")
 
+_NOT_FINITE = re.compile(r"(?:rate|the .* of) (instruction|species|signal) (\d+) .*is not finite")
 _GRID_PARTS = (Part.GRID, Part.OBSTACLES, Part.REACTION, Part.FACES)
 
 
@@ -40,6 +42,9 @@ def _checked(value: object, kind: type[T], name: str) -> T:
 
 class Chemistry(ColonyBase):
     """Each change is one recorded command, and one that is refused changes nothing."""
+
+    _with_source: tuple[RatePlan, ...] = ()
+    """The plans last set through this object, which know the lines that they came from."""
 
     @property
     def signal_count(self) -> int:
@@ -132,13 +137,13 @@ class Chemistry(ColonyBase):
         given = _checked(self._as_plan(plan, 0), SpeciesRatePlan, "plan")
         # One state has one form, so that a checkpoint's default plan restores to the same hash.
         is_default = given == SpeciesRatePlan.zero(self.species_count)
-        self._put({Part.SPECIES_RATES: EMPTY if is_default else given._words})
+        self._put_plan(given, EMPTY if is_default else given._words)
 
     def set_coupled_rate_plan(self, plan: CoupledRatePlan | Callable[[Any], object]) -> None:
         """It replaces the species plan. A function returns (species rates, signal rates)."""
         signal_count = int(self._grid_words("set a coupled rate plan")[0])
         given = _checked(self._as_plan(plan, signal_count), CoupledRatePlan, "plan")
-        self._put({Part.COUPLED_RATES: given._words})
+        self._put_plan(given, given._words)
 
     def clear_coupled_rate_plan(self) -> None:
         self._put({Part.COUPLED_RATES: EMPTY})
@@ -151,6 +156,21 @@ class Chemistry(ColonyBase):
         limit = _checked(given, MechanicsIntegrationParameters, "integration").max_rotation_radians
         with self._core as engine:
             self._check(lib.rtk_colony_drift(engine, binary32(dt, "dt"), limit))
+
+    def _put_plan(self, plan: RatePlan, words: Words) -> None:
+        self._put({plan._part: words})
+        self._with_source = (plan, *(p for p in self._with_source if p._part != plan._part))
+
+    def _check(self, status: int) -> None:
+        try:
+            super()._check(status)
+        except ColonyValueError as error:
+            found = _NOT_FINITE.match(error.message)
+            running = found and (self.coupled_rate_plan or self.species_rate_plan)
+            for plan in self._with_source:
+                if found and plan == running and (place := plan._place(found[1], int(found[2]))):
+                    raise ColonyValueError(f"{error.message}\n    at {place}") from None
+            raise
 
     def _as_plan(self, plan: Any, signal_count: int) -> object:
         if isinstance(plan, RatePlan):

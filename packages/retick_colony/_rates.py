@@ -173,6 +173,12 @@ class RatePlan:
         """Raise `RatePlanError` unless every index and constant is valid."""
         check({self._part: self._words}, RatePlanError)
 
+    def _place(self, kind: str, index: int) -> str | None:
+        """The source of an "instruction", or of the rate of a "species" or a "signal"."""
+        if kind != "instruction":
+            index = self._outputs()[index + (self.species_count if kind == "signal" else 0)]
+        return self._places.get(index)
+
     def _outputs(self) -> list[int]:
         return list(self._words[_HEAD_WORDS + int(self._words[3]) * _INSTRUCTION_WORDS :].tolist())
 

@@ -91,7 +91,7 @@ class _Lowering:
         }
         self.names = ChainMap(given | reusable)
         self.jumps: list[tuple[type, Term]] = []
-        self.line, self.rounds = 1, 0
+        self.line, self.rounds = 0, 0
 
     def rates(self, count: int) -> list[Term]:
         rates = self.names["rates"] = Variable("float", [0.0] * count, True, False)

@@ -168,10 +168,12 @@ def test_a_construct_that_is_not_taken_quotes_its_line(line, message):
 
 
 def test_only_a_rate_itself_must_be_finite():
-    simulation = with_snippet("rates[0] = 1 / (1 / species[0]); rates[1] = log(species[1]);")
+    simulation = with_snippet("rates[0] = 1 / (1 / species[0]);\nrates[1] = log(species[1]);")
     simulation.add_cell(CellInit(species=[0, 1]))
     simulation.step(0.1)
-    with pytest.raises(ValueError, match="species 1 is not finite in cell 2"):
+    with pytest.raises(
+        ValueError, match=r"species 1 .* cell 2.*\n    at line 2 of specRateCL.*log"
+    ):
         simulation.add_cell(CellInit())
         simulation.step(0.1)
 

@@ -247,8 +247,9 @@ def test_an_assertion_or_a_bad_index_fails_only_the_cells_that_reach_it():
         return (0.0,)
 
     colony(picky, [[1], [1], [1], [-1]]).step(1)
-    for levels, cell in [([[1], [10]], 2), ([[1]] * 4, 4)]:
-        with pytest.raises(ValueError, match=f"in cell {cell}"):
+    for levels, cell, line in [([[1], [10]], 2, 3), ([[1]] * 4, 4, 4)]:
+        place = f"test_rates.py:{picky.__code__.co_firstlineno + line}$"
+        with pytest.raises(ValueError, match=f"(?s)in cell {cell}.*{place}"):
             colony(picky, levels).step(1)
 
 

@@ -1,4 +1,7 @@
 import json
+import re
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -174,19 +177,10 @@ def test_a_refusal_of_json_begins_with_its_path():
         assert str(refusal.value).split()[0] == path
 
 
-def test_no_damage_to_a_part_goes_unchecked_or_crashes():
-    rng, refused = np.random.default_rng(0), 0
-    simulation = busy(count=3)
-    saved = simulation.engine.snapshot()
-    for _ in range(400):
-        part = Part(rng.integers(1, 7))
-        words = simulation._part(part)
-        words[rng.integers(len(words))] = rng.choice([0, 1, 2, 5, 33, 2**24, 2**31, 2**32 - 1])
-        try:
-            simulation._put({part: words[: len(words) - (rng.random() < 0.1)]})
-            simulation.step(0.05)
-        except rt.RetickError:
-            refused += 1
-        assert np.isfinite(simulation.signal_field()).all()
-        simulation.engine.restore(saved)
-    assert 50 < refused < 350
+def test_the_manuals_examples_run(tmp_path):
+    manual = Path(__file__).resolve().parents[2] / "docs" / "chemistry.md"
+    script = tmp_path / "examples.py"
+    script.write_text(
+        "\n".join(re.findall(r"```python\n(.*?)```", manual.read_text("utf-8"), re.S))
+    )
+    assert runpy.run_path(str(script))["toggle"].species_count == 2

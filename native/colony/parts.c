@@ -157,7 +157,8 @@ static bool check_rates(const rtk_parts *parts, rtk_chemistry_part part, char *m
                       head->instruction_count, MOST_INSTRUCTIONS);
     }
     uint32_t channels = head->species_count + head->signal_count;
-    if (channels > MOST_CHANNELS) {
+    // Any colony has the plan of one constant, if only to save it.
+    if (channels > MOST_CHANNELS && head->instruction_count > 1) {
         return refuse(message,
                       "species_count and signal_count add up to %" PRIu32 "; give at most %u",
                       channels, MOST_CHANNELS);

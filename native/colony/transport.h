@@ -54,7 +54,7 @@ RTK_INLINE rtk_exchange rtk_exchange_across(rtk_exchange sum, const rtk_transpor
     RTK_GLOBAL const float *here = b->levels + site;
     rtk_bool inner = (b->openings[site] & RTK_OPEN_INNER << face) != 0;
     rtk_bool open = (b->openings[site] & (RTK_OPEN_INNER | RTK_OPEN_OUTER) << face) != 0;
-    rtk_i32 offset = inner | !careful ? f->inner : open ? f->outer : 0;
+    rtk_i32 offset = (inner | !careful) ? f->inner : open ? f->outer : 0;
     float beyond = rtk_pick(careful ? offset != 0 : inner, here[offset], f->outside);
     float gain = rtk_pick(inner, f->inner_gain, f->outer_gain), drain = f->drain;
     if (has_field) {
@@ -179,7 +179,7 @@ RTK_EACH_ITEM(rtk_settle, rtk_settle_buffers, rtk_factor, 10)
           rounding = rtk_mul_add(0x1p-20f, b->levels[i], 0x1p-126f);
     level = rtk_pick((level < v->value) & (-level <= rounding), 0.0f, level);
     b->change[i] = level;
-    b->faults[i] = (level >= v->value) & (level <= 0x1.fffffep127f) ? RTK_U32_MAX : i;
+    b->faults[i] = ((level >= v->value) & (level <= 0x1.fffffep127f)) ? RTK_U32_MAX : i;
 }
 
 #endif

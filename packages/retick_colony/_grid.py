@@ -13,6 +13,7 @@ from retick_colony._parts import EMPTY, Part, Reals, Words, check, words_of
 from retick_colony._struct import (
     Field,
     Struct,
+    as_integer,
     as_reals,
     choice,
     integer,
@@ -180,6 +181,7 @@ def rules_of(grid: Words) -> GridRules:
 
 
 def _plain_spec(signal_count: int, **fields: object) -> SignalGridSpec:
+    as_integer(signal_count, "the count", 1, MOST_LEVELS)
     spec = SignalGridSpec(signal_count=signal_count, diffusion=np.zeros(signal_count), **fields)
     vars(spec)["advection"] = [Vec3()] * signal_count
     return spec

@@ -1,5 +1,6 @@
 """Rates written as an `@rt.function`: the script compiler's plan, turned into rate instructions."""
 
+import re
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -106,6 +107,9 @@ def plan_of(function: Callable[..., object], species_count: int, signal_count: i
         plan = compile_system(system, math="fp32_pinned", tick_rate_hz=1)
     except rt.ScriptError as error:
         if error.file != __file__:
+            # The system around the function is ours, and would only puzzle its author.
+            caller = rf"^system \S+ in ({re.escape(function.__name__)}\(\)) as called on line \d+"
+            error.message = re.sub(caller, r"in \1", error.message)
             raise
         wanted = f"a tuple of {species_count} species rates"
         raise rt.ScriptError(

@@ -167,6 +167,12 @@ def test_thousands_of_species_have_a_plan():
     assert list(species_of(simulation)[0]) == list(np.arange(4100) + np.roll(np.arange(4100), -1))
 
 
+def test_more_species_than_a_plan_may_have_are_still_diluted():
+    simulation = colony(SpeciesRatePlan.zero(11_000), [np.ones(11_000)], growth_rate=9 / 7)
+    simulation.step(1)
+    assert species_of(simulation) == pytest.approx(0.5)
+
+
 STRENGTHS = (0.5, 2.0, 7.0)
 
 
@@ -285,7 +291,7 @@ def senses(cell):
     ("function", "message"),
     [
         (endless, "must be known to end"),
-        (misspelt, "length"),
+        (misspelt, r"\d: in misspelt\(\): .*length"),
         (too_few, "a tuple of 2 species rates"),
         (wide, "no f64"),
         (senses, "signals"),

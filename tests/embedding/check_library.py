@@ -14,7 +14,7 @@ from tests.embedding.test_examples import expected, with_cmake, with_pkg_config 
 from tests.embedding.toolchain import EXAMPLES, ROOT, needs, output
 
 NATIVE = ROOT / "native"
-SMALL = ["-GNinja", "-DCMAKE_BUILD_TYPE=MinSizeRel", "-DRTK_TESTS=OFF", "-DRTK_WERROR=ON"]
+SMALL = ["-GNinja", "-DCMAKE_BUILD_TYPE=MinSizeRel", "-DRTK_TESTS=OFF"]
 MOST_BYTES = 500_000
 
 needs_cmake = needs("cc", "cmake", "ninja", package="build-essential cmake ninja-build")

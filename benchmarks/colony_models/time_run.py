@@ -1,6 +1,7 @@
 """Times one program's run of a model. Usage: time_run.py PROGRAM MODEL CELLS DT"""
 
 import json
+import os
 import random
 import sys
 import time
@@ -13,7 +14,7 @@ DT, SEED = float(sys.argv[4]), 1
 def retick(model):
     from retick_runner import start
 
-    run = start(model, seed=SEED, dt=DT, threads=1)
+    run = start(model, seed=SEED, dt=DT, threads=int(os.environ.get("THREADS", 0)) or None)
     return run.step, lambda: run.simulation.cell_count
 
 

@@ -119,7 +119,7 @@ def write(adapter: "LegacyModelAdapter") -> dict[str, Any]:
         "completed_steps": adapter.completed_steps,
         "jitter_state": capture_random_state(streams.jitter),
         "numpy_state": {
-            "state": words.tolist(),
+            "state": list(words),
             "position": position,
             "gauss_next": gauss if has_gauss else None,
         },
@@ -211,7 +211,6 @@ def restore(adapter: "LegacyModelAdapter", simulation: Simulation, payload: Any)
         words, position, gauss = map(
             payload["numpy_state"].get, ("state", "position", "gauss_next")
         )
-        words = np.array(words, np.uint32)
         streams.numpy = "MT19937", words, position, int(gauss is not None), gauss or 0.0
         # A file may change the model's data, and never its functions or modules.
         allowed = {k: v for k, v in payload["globals"].items() if _is_variable(adapter, k)}

@@ -8,6 +8,15 @@ from typing import Any
 import numpy as np
 
 
+def _listed(state: Any) -> Any:
+    """NumPy takes a Mersenne Twister's words back several times faster as a list."""
+    if isinstance(state, tuple):
+        return state[0], state[1].tolist(), *state[2:]
+    if state["bit_generator"] == "MT19937":
+        state["state"]["key"] = state["state"]["key"].tolist()
+    return state
+
+
 class Streams:
     """CellModeller's models draw from the globals, which are swapped in only while they run.
 
@@ -18,13 +27,13 @@ class Streams:
         self.python = python
         self.jitter = random.Random(f"jitter {seed}")
         words = seed if seed < 2**32 else [seed & 0xFFFFFFFF, seed >> 32]
-        self.numpy: Any = np.random.RandomState(words).get_state()
+        self.numpy: Any = _listed(np.random.RandomState(words).get_state())
         self._seeded = self.numpy
         self._is_active = False
 
     @property
     def has_used_numpy(self) -> bool:
-        return not all(map(np.array_equal, self.numpy, self._seeded))
+        return bool(self.numpy != self._seeded)
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -32,7 +41,7 @@ class Streams:
         if self._is_active:
             yield
             return
-        hosts = random.getstate(), np.random.get_state(legacy=False)
+        hosts = random.getstate(), _listed(np.random.get_state(legacy=False))
         jitter = self.jitter.getstate()
         try:
             self._is_active = True
@@ -40,7 +49,7 @@ class Streams:
             np.random.set_state(self.numpy)
             yield
             self.python.setstate(random.getstate())
-            self.numpy = np.random.get_state()
+            self.numpy = _listed(np.random.get_state())
         except BaseException:
             self.jitter.setstate(jitter)
             raise

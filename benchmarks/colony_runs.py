@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 from pathlib import Path
 
@@ -19,6 +20,7 @@ def setting(name):
 
 
 def seconds(python, program, model, cells, dt, rounds, **environment):
+    """The median of some runs, as one sample: a peer takes too long to be run as often."""
     command = [python, MODELS / "time_run.py", program, model, str(cells), str(dt)]
     found = []
     for _ in range(rounds):
@@ -26,4 +28,4 @@ def seconds(python, program, model, cells, dt, rounds, **environment):
         result = json.loads(output.splitlines()[-1])
         assert cells <= result["cells"] < 1.2 * cells
         found.append(result["seconds"])
-    return Samples(tuple(found), "s")
+    return Samples((statistics.median(found),), "s")

@@ -93,6 +93,8 @@ def run_suite(name: str, settings: Settings, before: Suite | None) -> Outcome:
     timed, counted = [], []
     if name == "counts":
         counted = [scene(each) for each in _SCENES]
+        # A colony is always f32, and starts too small to say much.
+        counted += [scene("growth", warmup=200)] * (settings.math is None)
     elif name == "sim-tick":
         timed = [scene("simtick", warmup=1000, ticks=3000, hashes=True)]
     else:

@@ -26,6 +26,7 @@ from retick_profiler import Profiler, Stats
 
 _SLICE_MS = 0.5
 _REFERENCES_A_PASS = 8
+_FEWEST_PASSES = 3  # of each round
 # While the reference is this much slower than in the baseline, the machine counts as busy.
 _BUSY = 1.04
 # How many times as long it measures before it accepts a slowdown, and before it gives up waiting.
@@ -115,14 +116,15 @@ def time_workloads(
         if gc.isenabled():
             stack.callback(gc.enable)
             gc.disable()
-        start, pending = time.monotonic(), timings
+        start, pending, passes = time.monotonic(), timings, 0
         while pending:
             for round in range(effort.rounds):
                 for timing in pending:
                     timing.run_pass(round)
+            passes += 1
             if (elapsed := time.monotonic() - start) >= _PATIENCE * effort.seconds:
                 break
-            if elapsed >= effort.seconds:
+            if elapsed >= effort.seconds and passes >= _FEWEST_PASSES:
                 is_early = elapsed < _CONFIRMATION * effort.seconds
                 pending = [t for t in pending if before and _in_doubt(t, before, is_early)]
             gc.collect(0)

@@ -14,8 +14,8 @@ import pytest
 import retick as rt
 from benchmarks import workloads
 from benchmarks.test_memory import STATM, resident_bytes
-from benchmarks.workloads import Body, Pilot
 from retick_budget import Samples
+from retick_opencl._steer import Body, Pilot
 from retick_replay import Player, Recorder
 from retick_runner import load
 

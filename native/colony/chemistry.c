@@ -226,8 +226,8 @@ static rtk_status find_velocities(rtk_colony *colony, const rtk_parts *parts)
     const rtk_signal_grid *grid = parts->words[RTK_PART_GRID];
     rtk_array *velocities = &colony->chemistry->velocities;
     size_t sites = rtk_grid_sites(grid);
-    RTK_COLONY_TRY(rtk_array_reserve(colony->engine, velocities, 3 * sites, sizeof(float)));
-    float *means = rtk_module_allocate(colony->module, sites * sizeof *means);
+    RTK_COLONY_TRY(rtk_array_reserve(colony->engine, velocities, sites, 4 * sizeof(float)));
+    float *means = rtk_module_allocate(colony->module, 4 * sites * sizeof *means);
     if (means == NULL) {
         return rtk_colony_no_memory(colony, "the velocity field");
     }
@@ -236,11 +236,12 @@ static rtk_status find_velocities(rtk_colony *colony, const rtk_parts *parts)
             (const float *)parts->words[RTK_PART_FACES] + rtk_grid_first_face(grid, axis);
         for (uint32_t site = 0; site < sites; site++) {
             const float *lower = faces + rtk_grid_lower_face(grid, site, axis);
-            means[site] = 0.5f * *lower + 0.5f * lower[rtk_grid_stride(grid, axis)];
+            means[4 * (size_t)site + 3] = 0;
+            means[4 * (size_t)site + axis] =
+                0.5f * *lower + 0.5f * lower[rtk_grid_stride(grid, axis)];
         }
-        rtk_compute_upload(colony->engine, (float *)velocities->data + axis * sites, means,
-                           sites * sizeof *means);
     }
+    rtk_compute_upload(colony->engine, velocities->data, means, 4 * sites * sizeof *means);
     rtk_module_release(colony->module, means);
     return RTK_OK;
 }

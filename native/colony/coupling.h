@@ -122,7 +122,7 @@ RTK_EACH_ITEM(rtk_scatter, rtk_scatter_buffers, rtk_scatter_values, 60)
 typedef struct rtk_drift_buffers {
     RTK_GLOBAL const float *position[3], *direction[3], *length, *radius;
     RTK_GLOBAL const rtk_u8 *fixed;
-    RTK_GLOBAL const float *velocities; ///< by axis, then site
+    RTK_GLOBAL const float *velocities; ///< by site: x, y, z and 0, which load as one vector
     RTK_GLOBAL const rtk_u32 *solid;
     RTK_GLOBAL float *new_position[3], *new_direction[3];
     RTK_GLOBAL rtk_u32 *fault; ///< the lowest cell that needs too many substeps
@@ -148,12 +148,31 @@ RTK_INLINE float rtk_norm_of(const float *vector)
     return rtk_sqrt_f32(rtk_inner_product(vector, vector));
 }
 
-RTK_ROUTINE void rtk_flow_at(const rtk_drift_buffers *b, const rtk_lattice *grid,
-                             const rtk_span *spans, float *flow)
+RTK_INLINE void rtk_flow_at(const rtk_drift_buffers *b, const rtk_lattice *grid,
+                            const rtk_span *spans, float *flow)
 {
     rtk_stencil stencil = rtk_stencil_of(grid, b->solid, spans[0], spans[1], spans[2]);
+    float sums[4] = {0.0f};
+    for (rtk_u32 corner = 0; corner < 8; corner++) {
+        rtk_u64 site = stencil.first + rtk_corner_offset(grid, corner);
+        for (rtk_u32 k = 0; k < 4; k++) {
+            sums[k] += rtk_mul_f32(stencil.weights[corner], b->velocities[4 * site + k]);
+        }
+    }
     for (rtk_u32 k = 0; k < 3; k++) {
-        flow[k] = rtk_stencil_sample(&stencil, grid, b->velocities + (rtk_u64)k * grid->site_count);
+        flow[k] = sums[k];
+    }
+}
+
+// On one axis, the spans at a position, half a spacing ahead of it and half behind; and one unused,
+// so that they fill a vector.
+RTK_INLINE void rtk_spans_around(const rtk_lattice *grid, rtk_u32 axis, float position,
+                                 rtk_span *spans)
+{
+    const float reach = rtk_mul_f32(0.5f, grid->spacing[axis]);
+    const float places[4] = {position, position + reach, position - reach, position};
+    for (rtk_u32 k = 0; k < 4; k++) {
+        spans[k] = rtk_span_at(grid, axis, places[k]);
     }
 }
 
@@ -163,10 +182,10 @@ RTK_ROUTINE rtk_pose rtk_drift_rates(const rtk_drift_buffers *b, const rtk_drift
 {
     const rtk_lattice *grid = &v->grid;
     rtk_pose rates;
-    rtk_span spans[3];
+    rtk_span around[3][4], spans[3];
     for (rtk_u32 k = 0; k < 3; k++) {
-        const rtk_span whole = {0, 1.0f, 0.0f, 1};
-        spans[k] = grid->shape[k] > 1 ? rtk_span_at(grid, k, pose->centre[k]) : whole;
+        rtk_spans_around(grid, k, pose->centre[k], around[k]);
+        spans[k] = around[k][0];
     }
     rtk_flow_at(b, grid, spans, rates.centre);
 
@@ -174,13 +193,12 @@ RTK_ROUTINE rtk_pose rtk_drift_rates(const rtk_drift_buffers *b, const rtk_drift
     float along[3] = {0.0f}, across[3] = {0.0f};
     for (rtk_u32 k = 0; k < 3; k++) {
         if (grid->shape[k] > 1 && v->max_rotation > 0.0f) {
-            float ahead[3], behind[3], reach = 0.5f * grid->spacing[k];
-            rtk_span centre = spans[k];
-            spans[k] = rtk_span_at(grid, k, pose->centre[k] + reach);
+            float ahead[3], behind[3];
+            spans[k] = around[k][1];
             rtk_flow_at(b, grid, spans, ahead);
-            spans[k] = rtk_span_at(grid, k, pose->centre[k] - reach);
+            spans[k] = around[k][2];
             rtk_flow_at(b, grid, spans, behind);
-            spans[k] = centre;
+            spans[k] = around[k][0];
             for (rtk_u32 row = 0; row < 3; row++) {
                 float gradient = rtk_div_f32(ahead[row] - behind[row], grid->spacing[k]);
                 along[row] += rtk_mul_f32(gradient, pose->axis[k]);

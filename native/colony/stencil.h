@@ -74,16 +74,15 @@ RTK_INLINE rtk_u32 rtk_corner_offset(const rtk_lattice *grid, rtk_u32 corner)
            (corner & 1) * grid->strides[2];
 }
 
-// Keeps the fluid sites that shared faces join to the heaviest one, so nothing leaks through a
+// A bit for each fluid corner that shared faces join to the heaviest, so nothing leaks through a
 // wall.
-RTK_ROUTINE void rtk_stencil_avoid(rtk_stencil *stencil, const rtk_lattice *grid,
-                                   RTK_GLOBAL const rtk_u32 *solid)
+RTK_ROUTINE rtk_u32 rtk_joined_corners(const rtk_stencil *stencil, rtk_u32 walls)
 {
     rtk_u32 fluid = 0, joined = 0;
-    float heaviest = 0.0f, total = 0.0f;
+    float heaviest = 0.0f;
     for (rtk_u32 corner = 0; corner < 8; corner++) {
         float weight = stencil->weights[corner];
-        if (weight > 0.0f && !solid[stencil->first + rtk_corner_offset(grid, corner)]) {
+        if (weight > 0.0f && !(walls >> corner & 1)) {
             fluid |= 1u << corner;
             joined = weight > heaviest ? 1u << corner : joined;
             heaviest = rtk_max_f32(heaviest, weight);
@@ -95,8 +94,20 @@ RTK_ROUTINE void rtk_stencil_avoid(rtk_stencil *stencil, const rtk_lattice *grid
                   (before & 0xCC) >> 2 | before << 4 | before >> 4;
         joined &= fluid;
     }
+    return joined;
+}
+
+RTK_INLINE void rtk_stencil_avoid(rtk_stencil *stencil, const rtk_lattice *grid,
+                                  RTK_GLOBAL const rtk_u32 *solid)
+{
+    rtk_u32 walls = 0;
     for (rtk_u32 corner = 0; corner < 8; corner++) {
-        stencil->weights[corner] = joined >> corner & 1 ? stencil->weights[corner] : 0.0f;
+        walls |= solid[stencil->first + rtk_corner_offset(grid, corner)] << corner;
+    }
+    rtk_u32 joined = walls != 0 ? rtk_joined_corners(stencil, walls) : 0xFF;
+    float total = 0.0f;
+    for (rtk_u32 corner = 0; corner < 8; corner++) {
+        stencil->weights[corner] = rtk_pick(joined >> corner & 1, stencil->weights[corner], 0.0f);
         total += stencil->weights[corner];
     }
     stencil->has_fluid = joined != 0;

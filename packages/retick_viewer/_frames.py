@@ -87,7 +87,8 @@ class Painter:
             corners += [list(sheet.corner), list(sheet.corner + sheet.across + sheet.up)]
         box = np.array(corners or [[-1.0] * 3, [1.0] * 3], np.float64)
         walls = subject.walls(box.min(axis=0), box.max(axis=0))
-        box = np.concatenate([box, walls.reshape(-1, 3)])
+        # A grid marks the place of interest, and walls often reach far beyond it.
+        box = box if sheet else np.concatenate([box, walls.reshape(-1, 3)])
         filled = Choice(colour, grid, choice.axis, sheet.layer if sheet else None)
         return Frame(
             bodies, colours, sheet, walls, legends, box.min(axis=0), box.max(axis=0), filled

@@ -99,8 +99,13 @@ function drawPlot(canvas, points, [first, last], tick) {
   pen.fillRect(x(tick) - 0.5, 0, 1, height);
   pen.fillText(short(high), 3, 12);
   pen.fillText(short(low), 3, height - 3);
-  pen.strokeStyle = "#0072b2";
+  pen.fillStyle = pen.strokeStyle = "#0072b2";
   pen.beginPath();
-  points.forEach(([at, value]) => pen.lineTo(x(at), y(value)));
+  points.forEach(([at, value], index) => {
+    // No line crosses a stretch that was jumped over.
+    const gap = at - (points[index - 1]?.[0] ?? -Infinity);
+    pen[gap > Math.max(1, (last - first) / 5) ? "moveTo" : "lineTo"](x(at), y(value));
+    pen.fillRect(x(at) - 1, y(value) - 1, 2, 2);
+  });
   pen.stroke();
 }

@@ -8,7 +8,7 @@
 #ifdef RTK_GUARD_PRODUCTS
 // No compiler can know that this is zero, so none can fuse a sum with the product behind it.
 #if RTK_OPENCL
-#define RTK_OPAQUE_ZERO ((rtk_u32)get_global_offset(0))
+#define RTK_OPAQUE_ZERO ((rtk_u32)get_num_groups(1) - 1) // every launch has one dimension
 #else
 static volatile const rtk_u32 rtk_opaque_zero;
 #define RTK_OPAQUE_ZERO rtk_opaque_zero

@@ -47,6 +47,13 @@ class Device(Protocol):
     def compile(self, plans: Iterable["Plan"], core: Core) -> None: ...
 
 
+def split_backend(wanted: str) -> tuple[str, int, list[str]]:
+    """The name, device index and options in NAME[:INDEX][,OPTION]…; anything else is all name."""
+    if parts := isinstance(wanted, str) and _ON_DEVICE.fullmatch(wanted):
+        return parts["name"], int(parts["index"] or 0), parts["options"].split(",")[1:]
+    return wanted, 0, []
+
+
 def _installed(name: object) -> Callable[..., Any]:
     """What a distribution offers under this name: a function `build(plans, *, isa)`, or a class of
     devices, which takes the name, an index and a list of options."""
@@ -80,12 +87,10 @@ class Backend:
         self._plan_count = 0
 
     def _open(self, wanted: str) -> None:
-        parts = _ON_DEVICE.fullmatch(wanted) if isinstance(wanted, str) else None
-        name = parts["name"] if parts and parts["name"] not in BUILT_IN else wanted
-        offered = _installed(name)
-        if parts and isinstance(offered, type):
-            self._wanted = name
-            self.device = offered(name, int(parts["index"] or 0), parts["options"].split(",")[1:])
+        name, index, options = split_backend(wanted)
+        offered = _installed(wanted if name in BUILT_IN else name)
+        if isinstance(offered, type):
+            self._wanted, self.device = name, offered(name, index, options)
         else:
             self._build = _installed(wanted)
 

@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import Any
 
 from retick import Config, Context, Engine, RetickError
+from retick._backends import split_backend
 from retick_colony._backends import engine_backend
 from retick_colony._enums import BackendKind
 from retick_colony._errors import BatchError
@@ -49,11 +50,11 @@ class ModelContext(Context):
 
     @property
     def backend(self) -> BackendKind:
-        return _NAMES.get(self._backend.partition(":")[0], BackendKind.CPU)
+        return _NAMES.get(split_backend(self._backend)[0], BackendKind.CPU)
 
     @property
     def device_index(self) -> int:
-        return int(self._backend.partition(":")[2] or 0)
+        return split_backend(self._backend)[1]
 
     @property
     def dt(self) -> float | None:

@@ -37,7 +37,8 @@ class Driver:
                 raise RetickError(
                     f"the back end has no option {option!r}; {advice(option, _OPTIONS)}"
                 )
-        if not 1 <= self.group <= (most := device.handle.max_work_group_size):
+        most = device.handle.max_work_group_size
+        if not 1 <= self.group <= most:
             raise RetickError(f"group is {self.group}; {device} takes 1 to {most}")
         self._allows_inexact = kind == "metal" or "inexact" in options
         self._prefers_runs = not device.is_gpu and "strided" not in options
@@ -47,7 +48,14 @@ class Driver:
 
         self.cl = cl = opencl()
         profiling = cl.command_queue_properties.PROFILING_ENABLE
-        self.queue = cl.CommandQueue(_programs.context(device.handle), properties=profiling)
+        try:
+            self.queue = cl.CommandQueue(_programs.context(device.handle), properties=profiling)
+        except cl.Error as error:
+            raise RetickError(
+                f"{device} cannot be opened ({error}); see that no other program has it or all "
+                "its memory, or choose another device",
+                code="unknown",
+            ) from None
         self.memory = Memory(device, self.queue, junk="junk" in options)
         self._kernels: list[tuple[Any, int]] = []
         self._plans: dict[bytes, tuple[Any, Any]] = {}
@@ -131,10 +139,16 @@ class Driver:
         return _programs.build(self.device, source, options, what)
 
     def _add_kernel(self, program: Any, name: str) -> int:
-        kernel = self.cl.Kernel(program, name)
-        most = kernel.get_work_group_info(
-            self.cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device.handle
-        )
+        try:
+            kernel = self.cl.Kernel(program, name)
+            largest = self.cl.kernel_work_group_info.WORK_GROUP_SIZE
+            most = kernel.get_work_group_info(largest, self.device.handle)
+        except self.cl.Error as error:
+            raise RetickError(
+                f"{self.device} could not load the kernel {name} ({error}); update its driver, or "
+                "use the back end 'cpu'",
+                code="unknown",
+            ) from None
         self._kernels.append((kernel, min(self.group, most)))
         return len(self._kernels) - 1
 

@@ -233,12 +233,13 @@ def emit(plan: Plan, name: str) -> Kernel:
         rows = scope("RTK_FOR_EACH_TURN(turn)", row)
     else:
         rows = ["const size_t turn = item;", *row]
+    shared = [at for at in routine.uniform if routine.code[at].opcode == Opcode.READ]
     lines = [
         "const rtk_gpu_launch *const launch = &arguments.launch;",
         "const size_t item = get_global_id(0);",
-        f"if (item >= count || rtk_is_too_late(memory, launch, {can_fail:d})) return;",
         f"const rtk_u64 scratch = launch->scratch + item * {routine.scratch_size:d};",
         *routine.prologue.values(),
+        f"RTK_RETURN_IF_IDLE({can_fail:d}, {' | '.join(['0', *map(routine.packed, shared)])});",
         *rows,
         *routine.epilogue,
     ]

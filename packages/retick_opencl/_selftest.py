@@ -60,7 +60,7 @@ def _truncated(a: _Array, dtype: type[np.int32 | np.uint64]) -> _Array:
 # `n` is an integer of random length, and each result is packed.
 _CASES: list[tuple[str, str, str, Callable[[_Array, _Array, _Array, _Array], _Array]]] = [
     ("contraction", "plain", "add_T(rtk_mul_T(a, b), c)", lambda a, b, c, n: a * b + c),
-    ("contraction", "plain", "sub_T(c, rtk_mul_T(a, b))", lambda a, b, c, n: c - a * b),
+    ("contraction", "plain", "sub_T(b, rtk_mul_T(a, c))", lambda a, b, c, n: b - a * c),
     ("order of sums", "plain", "sub_T(rtk_add_T(a, b), a)", lambda a, b, c, n: a + b - a),
     ("divide", "wide", "div_T(a, b)", lambda a, b, c, n: a / b),
     ("divide", "plain", "div_T(a, 3)", lambda a, b, c, n: a / 3),

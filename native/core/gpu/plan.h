@@ -24,6 +24,14 @@ RTK_INLINE rtk_bool rtk_is_too_late(__global char *memory, const rtk_gpu_launch 
     return failed != RTK_NONE;
 }
 
+/// `shared` is made of the values that all rows read. The test depends on them in a way that is
+/// always 0, since PoCL vectorises no kernel that loads such a value behind a branch.
+#define RTK_RETURN_IF_IDLE(passes_on, shared)                                                      \
+    if ((item >= count) | rtk_is_too_late(memory, launch, passes_on) |                             \
+        ((rtk_u32)(shared) & launch->counts >> 1)) {                                               \
+        return;                                                                                    \
+    }
+
 RTK_INLINE void rtk_fault_row(__global char *memory, const rtk_gpu_launch *launch, rtk_u32 row,
                               rtk_u32 instruction, rtk_u32 kind, rtk_u64 value)
 {

@@ -30,7 +30,8 @@ body { max-width: 78rem; margin: 2rem auto; padding: 0 1rem }
 table { border-collapse: collapse; font-size: 0.9em }
 th, td { padding: 0.2em 0.7em; border-bottom: 1px solid #8884; text-align: left }
 td:first-child { white-space: nowrap }
-pre { padding: 0.8em; overflow-x: auto; background: #8881; border-left: 4px solid #d33 }
+pre { padding: 0.8em; background: #8881; border-left: 4px solid #d33 }
+pre { white-space: pre-wrap; overflow-wrap: anywhere }
 summary { cursor: pointer; margin: 0.5em 0 }
 .scroll { overflow-x: auto }
 .overview th { writing-mode: vertical-rl; white-space: nowrap; font-weight: 400 }

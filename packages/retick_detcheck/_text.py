@@ -1,5 +1,6 @@
 """A result in words. The other formats are made of the same sentences."""
 
+import os
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
@@ -86,8 +87,9 @@ def account(cell: CellResult) -> str:
 
 def _lines(found: Finding) -> Iterator[str]:
     yield headline(found)
+    file = found.file.removeprefix(os.path.join(os.getcwd(), ""))
     for line, text in zip(found.lines, chain(found.source, repeat("")), strict=False):
-        yield f"{found.file}:{line}" + (f": {text}" if text else "")
+        yield f"{file}:{line}" + (f": {text}" if text else "")
     yield from map(_sentence, found.values)
     if sum(found.counts.values()) > 1:
         yield "in all: " + ", ".join(f"{name} x {count}" for name, count in found.counts.items())

@@ -13,7 +13,7 @@ def blocks(language):
 def test_the_faulty_model_prints_what_the_page_shows(detcheck):
     Path("lamp.py").write_text(blocks("python")[0])
     code, out, _ = detcheck("lamp.py", "--cell", "rollback", "--output", "out")
-    assert code == 1 and out.replace(str(Path.cwd()), "/home/you").endswith(blocks("text")[0])
+    assert code == 1 and out.endswith(blocks("text")[0])
 
 
 def test_the_matrix_and_the_test_of_the_page_work(assert_deterministic, tmp_path):

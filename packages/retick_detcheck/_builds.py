@@ -16,7 +16,8 @@ from retick_detcheck._processes import Processes
 from retick_detcheck._tools import Missing, Toolchain
 
 _TIME_LIMIT_S = 1200
-_INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">\n]+)[">]', re.MULTILINE)
+# A macro that is defined as a file's name may be included too.
+_INCLUDE = re.compile(rb'^\s*#\s*(?:include|define\s+\w+)\s*["<]([^">\n]+)[">]', re.MULTILINE)
 _MAIN = re.compile(rb"^int main\(", re.MULTILINE)
 _PLAYER = "player"
 

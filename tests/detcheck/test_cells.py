@@ -55,8 +55,9 @@ def test_objects_are_built_once_and_again_only_if_what_they_include_changes(
 ):
     root = shutil.copytree(_paths.c_root(), tmp_path / "c", ignore=shutil.ignore_patterns("lib"))
     (root / "module").mkdir()
-    (root / "module" / "new.c").write_text('#include "module/new.h"\n')
-    (root / "module" / "new.h").write_text("")
+    (root / "module" / "new.c").write_text('#define NAME "module/new.h"\n#include NAME\n')
+    (root / "module" / "new.h").write_text('#include "inner.h"\n')
+    (root / "module" / "inner.h").write_text("")
     monkeypatch.setattr(_paths, "c_root", lambda: root)
     stresses = ["rollback", "drop-caches", "rehash", "hostile-floats"]
     cells = [Cell(compiler=str(compiler), threads=2, stress=stress) for stress in stresses]
@@ -69,7 +70,7 @@ def test_objects_are_built_once_and_again_only_if_what_they_include_changes(
     assert len(set(sources)) == len(sources)
     assert {*root.glob("core/*.c"), root / "module/new.c", root / "player/main.c"} < set(sources)
 
-    (root / "module" / "new.h").write_text("// edited")
+    (root / "module" / "inner.h").write_text("// edited")
     assert check(log, matrix=cells[:1]).ok
     assert compiled(compiler) == [root / "module" / "new.c"]
 

@@ -41,20 +41,30 @@ typedef struct rtk_contact_rules {
     float margin, parallel_sine, epsilon;
 } rtk_contact_rules;
 
-/// The contacts so far, and those of each body: `sides` lists 2 * row + (1 for its second body),
-/// from starts[body] on.
+/// The contacts so far, and those of each body. From starts[body] on, `sides` lists 2 * row + (1
+/// for its second body), filled up to a multiple of four with the last row, which is padding.
+/// Beside them, and only if another search follows, `partners` has 2 * (the other body) + the
+/// ordinal, or a wall's tag.
 typedef struct rtk_known {
-    RTK_GLOBAL const rtk_u32 *ends, *tags, *starts, *sides;
+    RTK_GLOBAL const rtk_u32 *ends, *tags, *starts, *sides, *partners;
 } rtk_known;
 
-RTK_INLINE rtk_bool rtk_is_known(rtk_known known, rtk_u32 first, rtk_u32 second, rtk_u32 tag)
+/// The tag of padding, which is no contact's.
+#define RTK_PADDING (RTK_WALL + 3)
+/// A look-up reads this many partners at a time, and so up to as many beyond the last.
+#define RTK_PARTNER_RUN 16u
+
+RTK_INLINE rtk_bool rtk_is_known(rtk_known known, rtk_u32 body, rtk_u32 partner)
 {
-    rtk_bool found = 0;
-    for (rtk_u32 at = known.starts[first], end = known.starts[first + 1]; at < end; at++) {
-        rtk_u32 side = known.sides[at], row = side % 2 ? 0 : side / 2;
-        found |= (side % 2 == 0) & (known.ends[2 * row + 1] == second) & (known.tags[row] == tag);
-    }
-    return found;
+    rtk_u32 at = known.starts[body], end = known.starts[body + 1];
+    rtk_mask found = mask_of(0);
+    do {
+        for (rtk_u32 stop = at + RTK_PARTNER_RUN; at < stop; at += RTK_WIDTH) {
+            found |= (mask_at(known.partners + at) == mask_of(partner)) &
+                     (counting_from(at) < mask_of(end));
+        }
+    } while (at < end);
+    return lanes_of(found) != 0;
 }
 
 /// The layout of rtk_contact.

@@ -103,7 +103,7 @@ RTK_ROUTINE rtk_wall_contact rtk_wall_contact_at(const rtk_row_buffers *b, const
     rtk_bool both_ends = touch.active == 3;
     if (v->stays) {
         touch.active = 1u << place;
-        both_ends = place != RTK_INTERIOR && rtk_is_known(b->known, first, v->count, tag ^ 1);
+        both_ends = place != RTK_INTERIOR && rtk_is_known(b->known, first, tag ^ 1);
     }
     float t = place == RTK_INTERIOR ? touch.interior : (float)place;
     float radius = rtk_abs_f32(RTK_LANE(body.centre, 3));
@@ -213,7 +213,7 @@ RTK_EACH_ITEM(rtk_search_walls, rtk_wall_search_buffers, rtk_wall_search_values,
             is_clear_of(&wall, body, v->rules) ? 0 : wall_touch_of(&wall, body, v->rules).active;
         for (; places != 0; places &= places - 1) {
             rtk_u32 tag = RTK_WALL + 4 * number + lowest_bit(places);
-            if (v->skips_known && rtk_is_known(b->known, i, v->count, tag)) {
+            if (v->skips_known && rtk_is_known(b->known, i, tag)) {
                 continue;
             }
             if (v->is_counted) {

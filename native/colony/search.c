@@ -12,7 +12,7 @@
 #define BIN_LENGTH 0.75f
 #define BIN_WIDTH 2.0f
 #define BINS_PER_CELL 8u
-#define MAX_ROWS (1u << 30)
+#define MAX_ROWS (1u << 29)
 #define MAX_WALLS (1u << 28)
 
 _Static_assert(sizeof(rtk_contact_record) == sizeof(rtk_contact), "a host's copy is the device's");
@@ -249,11 +249,20 @@ rtk_status rtk_search_index(rtk_colony *colony)
     rtk_engine *engine = colony->engine;
     uint32_t padding = rtk_row_room(shop) - shop->rows;
     rtk_compute_fill(engine, next_ends(colony), shop->count, 2 * padding);
-    rtk_compute_fill(engine, next_tags(colony), RTK_WALL, padding);
+    rtk_compute_fill(engine, next_tags(colony), RTK_PADDING, padding);
+    uint32_t bodies = rtk_body_room(shop), groups = bodies / RTK_GROUP;
+    RTK_COLONY_TRY(
+        group(colony, &(grouping){rtk_bench_of(colony, RTK_BENCH_ENDS), 2 * shop->rows, bodies, 4,
+                                  2 * rtk_row_room(shop) - 1, RTK_BENCH_STARTS, RTK_BENCH_SIDES}));
     shop->is_indexed = true;
-    return group(colony, &(grouping){rtk_bench_of(colony, RTK_BENCH_ENDS), 2 * shop->rows,
-                                     rtk_body_room(shop), 4, 2 * rtk_row_room(shop) - 1,
-                                     RTK_BENCH_STARTS, RTK_BENCH_SIDES});
+    if (shop->searches_again) {
+        size_t room = 2 * (size_t)shop->rows + 3 * (size_t)bodies + RTK_PARTNER_RUN;
+        RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_PARTNERS, room, sizeof(uint32_t)));
+        const rtk_partner_buffers buffers = {rtk_known_of(colony),
+                                             rtk_bench_of(colony, RTK_BENCH_PARTNERS)};
+        rtk_list_partners(engine, groups + 1, &buffers, &(rtk_count_values){groups});
+    }
+    return RTK_OK;
 }
 
 rtk_status rtk_search_list_pairs(rtk_colony *colony)

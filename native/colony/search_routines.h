@@ -131,11 +131,12 @@ RTK_ROUTINE void rtk_settle_finds(const rtk_search_buffers *b, const rtk_search_
     }
     words[waiting / 16] &= (1u << waiting % 16 * 2) - 1;
     rtk_u32 count = finds->count, room = finds->room, skips_known = v->skips_known;
+    const rtk_known known = b->known;
     RTK_GLOBAL rtk_u32 *ends = finds->ends, *tags = finds->tags;
     for (rtk_u32 word = 0; word * 16 < waiting; word++) {
         for (rtk_u32 bits = words[word]; bits != 0; bits &= bits - 1) {
             rtk_u32 bit = lowest_bit(bits), k = word * 16 + bit / 2;
-            if (skips_known && rtk_is_known(b->known, first[k], second[k], bit % 2)) {
+            if (skips_known && rtk_is_known(known, first[k], 2 * second[k] + bit % 2)) {
                 continue;
             }
             if (count < room) {
@@ -345,6 +346,28 @@ RTK_EACH_ITEM(rtk_fill_groups, rtk_group_buffers, rtk_group_values, 30)
 {
     for (rtk_u32 at = b->starts[i], from = b->firsts[i]; at < b->starts[i + 1]; at++, from++) {
         b->members[at] = from < v->count && b->sorted[from] == i ? b->places[from] : v->filler;
+    }
+}
+
+typedef struct rtk_partner_buffers {
+    rtk_known known;
+    RTK_GLOBAL rtk_u32 *partners;
+} rtk_partner_buffers;
+
+/// The item after the last group writes what a look-up may read beyond the end.
+RTK_EACH_ITEM(rtk_list_partners, rtk_partner_buffers, rtk_count_values, RTK_GROUP * 80)
+{
+    const rtk_known known = b->known;
+    rtk_u32 at = known.starts[i * RTK_GROUP];
+    if (i == v->count) {
+        for (rtk_u32 k = 0; k < RTK_PARTNER_RUN; k++) {
+            b->partners[at + k] = RTK_PADDING;
+        }
+        return;
+    }
+    for (rtk_u32 end = known.starts[(i + 1) * RTK_GROUP]; at < end; at++) {
+        rtk_u32 side = known.sides[at], tag = known.tags[side / 2];
+        b->partners[at] = tag + (2 * known.ends[side ^ 1] & (tag / RTK_WALL - 1));
     }
 }
 

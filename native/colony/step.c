@@ -56,6 +56,7 @@ static rtk_status open_workshop(rtk_colony *colony, const rtk_call *call, bool y
                                  "with rtk_colony_step_yielding() alone",
                                  given->growth);
     }
+    shop->searches_again = given->frontier || yields || report->wants_pairs;
     shop->count = rtk_colony_count(colony);
     shop->wall_count = rtk_module_rows(colony->module, colony->constraints);
     rtk_module_release(colony->module, shop->pairs);

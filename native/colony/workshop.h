@@ -23,6 +23,7 @@ typedef enum rtk_bench {
     RTK_BENCH_TAGS,
     RTK_BENCH_STARTS,
     RTK_BENCH_SIDES,
+    RTK_BENCH_PARTNERS,
     RTK_BENCH_MATRIX, ///< outside a solve, it serves whatever needs much room for a short time
     RTK_BENCH_TARGETS,
     RTK_BENCH_LOADS,
@@ -39,8 +40,9 @@ typedef struct rtk_workshop {
     rtk_array benches[RTK_BENCH_COUNT];
     rtk_mechanics settings;
     uint32_t count, wall_count;
-    uint32_t rows;   ///< the contacts so far
-    bool is_indexed; ///< whether each body lists its own
+    uint32_t rows;       ///< the contacts so far
+    bool is_indexed;     ///< whether each body lists its own
+    bool searches_again; ///< so that the known contacts will be looked up
     bool flat;
     rtk_tally tally; ///< as last read
     uint32_t *pairs; ///< on the host, for rtk_colony_read_pairs()
@@ -76,7 +78,8 @@ static inline rtk_known rtk_known_of(const rtk_colony *colony)
 {
     return (rtk_known){rtk_bench_of(colony, RTK_BENCH_ENDS), rtk_bench_of(colony, RTK_BENCH_TAGS),
                        rtk_bench_of(colony, RTK_BENCH_STARTS),
-                       rtk_bench_of(colony, RTK_BENCH_SIDES)};
+                       rtk_bench_of(colony, RTK_BENCH_SIDES),
+                       rtk_bench_of(colony, RTK_BENCH_PARTNERS)};
 }
 
 static inline rtk_contact_rules rtk_pair_rules(const rtk_mechanics *settings)

@@ -25,29 +25,27 @@ typedef struct grouping {
     rtk_bench starts, members;
 } grouping;
 
-static void group_on_host(const grouping *job, uint32_t *restrict starts,
+// Counting notes each place's rank among those of its key, so that placing waits for no counter.
+static void group_on_host(const grouping *job, uint32_t *restrict ranks, uint32_t *restrict starts,
                           uint32_t *restrict members)
 {
     const uint32_t *restrict keys = job->keys;
     const uint32_t count = job->count, key_count = job->key_count, rest = job->multiple - 1;
-    uint32_t *restrict next = starts + 1, total = 0;
+    uint32_t total = 0;
     memset(starts, 0, ((size_t)key_count + 1) * sizeof *starts);
     for (uint32_t i = 0; i < count; i++) {
-        next[keys[i]]++;
+        ranks[i] = starts[keys[i]]++;
     }
-    for (uint32_t key = 0; key < key_count; key++) {
-        uint32_t size = next[key];
-        next[key] = total;
-        total += (size + rest) & ~rest;
+    for (uint32_t key = 0; key <= key_count; key++) {
+        uint32_t size = (starts[key] + rest) & ~rest;
+        starts[key] = total;
+        total += size;
     }
     for (uint32_t at = 0, filler = job->filler; rest != 0 && at < total; at++) {
         members[at] = filler;
     }
     for (uint32_t i = 0; i < count; i++) {
-        members[next[keys[i]]++] = i;
-    }
-    for (uint32_t key = 0; rest != 0 && key < key_count; key++) {
-        next[key] = (next[key] + rest) & ~rest;
+        members[starts[keys[i]] + ranks[i]] = i;
     }
 }
 
@@ -63,7 +61,8 @@ static rtk_status group(rtk_colony *colony, const grouping *job)
                                  .members = rtk_bench_of(colony, job->members)};
     if (rtk_compute_is_host(engine)) {
         RTK_COLONY_TRY(rtk_compute_wait(engine));
-        group_on_host(job, buffers.starts, buffers.members);
+        RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_SORTED, count, sizeof(uint32_t)));
+        group_on_host(job, rtk_bench_of(colony, RTK_BENCH_SORTED), buffers.starts, buffers.members);
         return RTK_OK;
     }
     RTK_COLONY_TRY(

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from retick import Engine, RetickError
 from retick._ffi import ffi, lib
 from retick._modules import modules
-from retick._views import copied, table_count
+from retick._views import copied, table_count, view
 from retick_colony._errors import ColonyIndexError, ColonyRuntimeError, ColonyValueError
 
 NAME = "colony"
@@ -77,4 +78,8 @@ class ColonyBase:
         with self._core:
             stored = self._engine._program.types[type_name]
             tables = range(table_count(self._core, stored))
-            return copied(self._core, stored, tables, stored.index(field))
+            if len(tables) != 1:
+                return copied(self._core, stored, tables, stored.index(field))
+            # No field of a colony needs converting, and lanes are far faster stacked than gathered.
+            raw = view(self._core, stored, 0, stored.index(field))
+            return np.stack(raw.T, axis=1) if raw.shape[1:] == (3,) else raw.copy()

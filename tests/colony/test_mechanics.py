@@ -135,6 +135,22 @@ def test_a_jam_converges_or_names_a_cell_and_changes_nothing():
     simulation.validate()
 
 
+@pytest.mark.slow
+def test_two_hundred_thousand_cells_in_one_sheet_converge():
+    rng = np.random.default_rng(0)
+    column, row = np.divmod(np.arange(200_000), 800)
+    places = np.column_stack([3 * (column + row % 2 / 2), 0.99 * row, 0 * row])
+    simulation = Simulation()
+    axes = (1, 0, 0) + rng.uniform(-0.01, 0.01, places.shape) * (0, 1, 0)
+    simulation.add_cells(position=places, direction=axes, length=rng.uniform(1.9, 2.1, len(places)))
+    for _ in range(2):
+        simulation.step(0.025)
+        assert simulation.relax_cell_mechanics().report.iterations < 100
+        assert simulation.step_yielding(0.025, 3).iterations < 200
+    simulation.validate()
+    assert not simulation.column("position")[:, 2].any()
+
+
 def test_the_cell_that_a_failed_solve_names_is_the_one_in_trouble():
     simulation = Simulation()
     simulation.add_cells(

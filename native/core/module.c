@@ -230,7 +230,7 @@ rtk_status rtk_call_apply(rtk_engine *engine, const rtk_call *call)
     }
     rtk_mark mark = rtk_profile_begin(engine, *row);
     rtk_status status = operation->run(module->self, call);
-    rtk_profile_end(engine, mark, 1);
+    rtk_profile_end(engine, mark, rtk_world_entity_count(engine));
     return status;
 }
 

@@ -110,7 +110,8 @@ static rtk_load_buffers columns_of(const rtk_colony *colony, const rtk_geometry 
                               rtk_cells_place(colony, RTK_CELL_SPEED, false),
                               rtk_cells_place(colony, RTK_CELL_FIXED, false),
                               bodies,
-                              rtk_bench_of(colony, RTK_BENCH_SLOTS)};
+                              rtk_bench_of(colony, RTK_BENCH_SLOTS),
+                              rtk_bench_of(colony, RTK_BENCH_RANKS)};
 }
 
 rtk_status rtk_bodies_load(rtk_colony *colony, const rtk_geometry *from, float dt)
@@ -127,6 +128,7 @@ rtk_status rtk_bodies_load(rtk_colony *colony, const rtk_geometry *from, float d
     RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_MATRIX, shop->count, sizeof(rtk_body)));
     RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_BODIES, room, sizeof(rtk_body)));
     RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_SLOTS, shop->count, sizeof(uint32_t)));
+    RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_RANKS, shop->count, sizeof(uint32_t)));
     RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_IDS, shop->count, sizeof(uint64_t)));
     RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_GROWTH, yields ? room : 0, sizeof(float)));
     RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_GAIN, yields ? room : 0, sizeof(float)));
@@ -143,6 +145,7 @@ rtk_status rtk_bodies_load(rtk_colony *colony, const rtk_geometry *from, float d
                                          columns.speed,
                                          rtk_bench_of(colony, RTK_BENCH_MEMBERS),
                                          columns.slots,
+                                         rtk_bench_of(colony, RTK_BENCH_RANKS),
                                          rtk_bench_of(colony, RTK_BENCH_BODIES),
                                          rtk_bench_of(colony, RTK_BENCH_IDS),
                                          rtk_bench_of(colony, RTK_BENCH_GROWTH),
@@ -156,7 +159,7 @@ static void run_on_solution(rtk_colony *colony, bool moves)
 {
     const rtk_workshop *shop = colony->workshop;
     const rtk_move_buffers buffers = {
-        rtk_bench_of(colony, RTK_BENCH_SOLUTION), rtk_bench_of(colony, RTK_BENCH_SLOTS),
+        rtk_bench_of(colony, RTK_BENCH_SOLUTION), rtk_bench_of(colony, RTK_BENCH_RANKS),
         rtk_bench_of(colony, RTK_BENCH_BODIES),   rtk_bench_of(colony, RTK_BENCH_GROWTH),
         rtk_bench_of(colony, RTK_BENCH_GAIN),     rtk_bench_of(colony, RTK_BENCH_MATRIX)};
     const rtk_move_values values = {shop->flat, shop->settings.growth == RTK_GROWTH_EXTENDING,

@@ -49,6 +49,8 @@ typedef struct rtk_known {
     RTK_GLOBAL const rtk_u32 *ends, *tags, *starts, *sides, *partners;
 } rtk_known;
 
+/// The solver may fetch rows this many sides ahead, so there is room for as many after the last.
+#define RTK_LOOK_AHEAD 96u
 /// The tag of padding, which is no contact's.
 #define RTK_PADDING (RTK_WALL + 3)
 /// A look-up reads this many partners at a time, and so up to as many beyond the last.

@@ -40,7 +40,8 @@ typedef struct rtk_load_buffers {
     RTK_GLOBAL const float *radius, *speed;
     RTK_GLOBAL const rtk_u8 *fixed;
     RTK_GLOBAL rtk_body *bodies;
-    RTK_GLOBAL rtk_u32 *slots;
+    RTK_GLOBAL rtk_u32 *slots;       ///< of each body
+    RTK_GLOBAL const rtk_u32 *ranks; ///< the body of each slot
 } rtk_load_buffers;
 
 /// Makes bodies in slot order, lengthened by their speed for a time that may be 0.
@@ -55,15 +56,14 @@ RTK_EACH_ITEM(rtk_load_bodies, rtk_load_buffers, rtk_step_values, 12)
 
 RTK_EACH_ITEM(rtk_store_bodies, rtk_load_buffers, rtk_no_values, 24)
 {
-    rtk_body body = b->bodies[i];
-    rtk_u32 slot = b->slots[i];
-    b->x[slot] = RTK_LANE(body.centre, 0);
-    b->y[slot] = RTK_LANE(body.centre, 1);
-    b->z[slot] = RTK_LANE(body.centre, 2);
-    b->axis_x[slot] = RTK_LANE(body.axis, 0);
-    b->axis_y[slot] = RTK_LANE(body.axis, 1);
-    b->axis_z[slot] = RTK_LANE(body.axis, 2);
-    b->length[slot] = RTK_LANE(body.axis, 3) * 2.0f;
+    rtk_body body = b->bodies[b->ranks[i]];
+    b->x[i] = RTK_LANE(body.centre, 0);
+    b->y[i] = RTK_LANE(body.centre, 1);
+    b->z[i] = RTK_LANE(body.centre, 2);
+    b->axis_x[i] = RTK_LANE(body.axis, 0);
+    b->axis_y[i] = RTK_LANE(body.axis, 1);
+    b->axis_z[i] = RTK_LANE(body.axis, 2);
+    b->length[i] = RTK_LANE(body.axis, 3) * 2.0f;
 }
 
 typedef struct rtk_survey_buffers {
@@ -140,7 +140,7 @@ typedef struct rtk_arrange_buffers {
     RTK_GLOBAL const rtk_body *loaded;
     RTK_GLOBAL const rtk_u64 *cell_ids;
     RTK_GLOBAL const float *length, *speed;
-    RTK_GLOBAL rtk_u32 *members, *slots;
+    RTK_GLOBAL rtk_u32 *members, *slots, *ranks;
     RTK_GLOBAL rtk_body *bodies;
     RTK_GLOBAL rtk_u64 *ids;
     RTK_GLOBAL float *growth, *gain;
@@ -161,6 +161,7 @@ RTK_EACH_ITEM(rtk_arrange_bodies, rtk_arrange_buffers, rtk_arrange_values, 24)
         slot = b->members[i];
         b->members[i] = i;
         b->slots[i] = slot;
+        b->ranks[slot] = i;
         b->ids[i] = b->cell_ids[slot];
         body = b->loaded[slot];
     }
@@ -173,7 +174,7 @@ RTK_EACH_ITEM(rtk_arrange_bodies, rtk_arrange_buffers, rtk_arrange_values, 24)
 
 typedef struct rtk_move_buffers {
     RTK_GLOBAL const rtk_quad *solution;
-    RTK_GLOBAL const rtk_u32 *slots;
+    RTK_GLOBAL const rtk_u32 *ranks;
     RTK_GLOBAL rtk_body *bodies;
     RTK_GLOBAL float *growth, *gain, *corrections;
 } rtk_move_buffers;
@@ -249,9 +250,10 @@ RTK_EACH_ITEM(rtk_move_bodies, rtk_move_buffers, rtk_move_values, RTK_GROUP * 30
 
 RTK_EACH_ITEM(rtk_list_corrections, rtk_move_buffers, rtk_move_values, 16)
 {
-    rtk_quad level = b->solution[v->flat ? i : 2 * i];
-    rtk_quad rising = v->flat ? quad_of(0.0f) : b->solution[2 * i + 1];
-    RTK_GLOBAL float *to = b->corrections + 7 * (rtk_u64)b->slots[i];
+    rtk_u32 body = b->ranks[i];
+    rtk_quad level = b->solution[v->flat ? body : 2 * body];
+    rtk_quad rising = v->flat ? quad_of(0.0f) : b->solution[2 * body + 1];
+    RTK_GLOBAL float *to = b->corrections + 7 * (rtk_u64)i;
     to[0] = RTK_LANE(level, 0);
     to[1] = RTK_LANE(level, 1);
     to[2] = RTK_LANE(rising, 2);

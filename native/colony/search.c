@@ -53,7 +53,7 @@ static rtk_status group(rtk_colony *colony, const grouping *job)
 {
     rtk_engine *engine = colony->engine;
     uint32_t count = job->count, key_count = job->key_count;
-    size_t room = count + (size_t)(job->multiple - 1) * key_count;
+    size_t room = count + (size_t)(job->multiple - 1) * key_count + RTK_LOOK_AHEAD + 4;
     RTK_COLONY_TRY(rtk_bench_take(colony, job->starts, (size_t)key_count + 1, sizeof(uint32_t)));
     RTK_COLONY_TRY(rtk_bench_take(colony, job->members, room, sizeof(uint32_t)));
     rtk_group_buffers buffers = {.keys = job->keys,

@@ -6,11 +6,14 @@
 #include "colony/solver_routines.h"
 #include "colony/workshop.h"
 
+// Up to here a matrix stays in the last cache, and fetching it ahead only costs time.
+#define CACHED_ROWS 150000u
+
 typedef struct solver {
     rtk_colony *colony;
     rtk_solver_buffers buffers;
     rtk_tally *tally; ///< the device's
-    uint32_t flat, body_groups, row_groups;
+    uint32_t flat, is_large, body_groups, row_groups;
 } solver;
 
 static rtk_status make_rows(rtk_colony *colony)
@@ -52,6 +55,7 @@ static rtk_status prepare(rtk_colony *colony, solver *self)
     *self = (solver){.colony = colony,
                      .tally = rtk_bench_of(colony, RTK_BENCH_TALLY),
                      .flat = shop->flat,
+                     .is_large = rows > CACHED_ROWS,
                      .body_groups = bodies / RTK_GROUP,
                      .row_groups = rows / RTK_GROUP};
     size_t size = (shop->flat ? 1 : 2) * sizeof(rtk_quad);
@@ -94,7 +98,7 @@ static rtk_status read_squares(solver *self)
 // Takes the true residual as the direction.
 static rtk_status restart(solver *self, bool from_zero)
 {
-    const rtk_solver_values values = {self->flat, !from_zero};
+    const rtk_solver_values values = {self->flat, self->is_large, !from_zero};
     rtk_load_misfits(self->colony->engine, self->row_groups, &self->buffers, &values);
     rtk_restart_solve(self->colony->engine, self->body_groups, &self->buffers, &values);
     return read_squares(self);
@@ -103,7 +107,7 @@ static rtk_status restart(solver *self, bool from_zero)
 static rtk_status advance(solver *self, float squares)
 {
     rtk_engine *engine = self->colony->engine;
-    const rtk_solver_values values = {self->flat, squares};
+    const rtk_solver_values values = {self->flat, self->is_large, squares};
     rtk_load_direction(engine, self->row_groups, &self->buffers, &values);
     rtk_compute_reduce(engine, RTK_SUM_F32, self->buffers.body_curvatures,
                        self->body_groups + self->row_groups, &self->tally->curvature);
@@ -140,8 +144,9 @@ static rtk_status iterate(solver *self, rtk_mechanics_report *report)
         if (is_true) {
             RTK_COLONY_TRY(restart(self, false));
         } else {
-            rtk_turn_solve(self->colony->engine, self->body_groups, &self->buffers,
-                           &(rtk_solver_values){self->flat, shop->tally.squares / squares});
+            rtk_turn_solve(
+                self->colony->engine, self->body_groups, &self->buffers,
+                &(rtk_solver_values){self->flat, self->is_large, shop->tally.squares / squares});
         }
     }
     if (!rtk_is_finite(shop->tally.squares)) {

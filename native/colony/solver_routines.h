@@ -21,6 +21,7 @@ typedef struct rtk_solver_buffers {
 
 typedef struct rtk_solver_values {
     rtk_u32 flat;
+    rtk_u32 is_large; ///< the matrix is beyond the caches
     float factor;
 } rtk_solver_values;
 
@@ -96,13 +97,21 @@ RTK_INLINE rtk_octet rtk_push_of(const rtk_solver_buffers *b, rtk_u64 side, rtk_
 
 /// Adds to `force` what the loads of a body's rows put on it.
 RTK_INLINE rtk_octet rtk_loaded(const rtk_solver_buffers *b, rtk_u64 body, rtk_octet force,
-                                rtk_bool flat)
+                                rtk_bool is_large, rtk_bool flat)
 {
     // Four at a time, filled up with a side of padding: most bodies then take as many turns as the
     // one before, which a processor foresees.
     RTK_GLOBAL const rtk_u32 *sides = b->known.sides + b->known.starts[body];
     for (RTK_GLOBAL const rtk_u32 *end = b->known.sides + b->known.starts[body + 1]; sides < end;
          sides += 4) {
+#if RTK_OPENCL
+        (void)is_large;
+#else
+        for (rtk_u32 k = RTK_LOOK_AHEAD; is_large && k < RTK_LOOK_AHEAD + 4; k++) {
+            __builtin_prefetch(b->matrix + (rtk_u64)sides[k] * (flat ? 1 : 2));
+            __builtin_prefetch(b->loads + sides[k]);
+        }
+#endif
         rtk_octet first = octet_sum(rtk_push_of(b, sides[0], flat), rtk_push_of(b, sides[1], flat));
         rtk_octet second =
             octet_sum(rtk_push_of(b, sides[2], flat), rtk_push_of(b, sides[3], flat));
@@ -138,18 +147,19 @@ RTK_INLINE void rtk_put_loads(const rtk_solver_buffers *b, rtk_u64 row, rtk_quad
 
 /// Defines a routine whose body is compiled once for flat colonies, and once for the others.
 #define RTK_EACH_GROUP(name, cost)                                                                 \
-    RTK_INLINE void name##_group(const rtk_solver_buffers *b, float factor, rtk_u32 i,             \
+    RTK_INLINE void name##_group(const rtk_solver_buffers *b, rtk_solver_values v, rtk_u32 i,      \
                                  rtk_bool flat);                                                   \
     RTK_EACH_ITEM(name, rtk_solver_buffers, rtk_solver_values, RTK_GROUP *(cost))                  \
     {                                                                                              \
         if (v->flat) {                                                                             \
-            name##_group(b, v->factor, i, 1);                                                      \
+            name##_group(b, *v, i, 1);                                                             \
         } else {                                                                                   \
-            name##_group(b, v->factor, i, 0);                                                      \
+            name##_group(b, *v, i, 0);                                                             \
         }                                                                                          \
     }                                                                                              \
     RTK_INLINE void name##_group(const rtk_solver_buffers *b,                                      \
-                                 float factor __attribute__((unused)), rtk_u32 i, rtk_bool flat)
+                                 rtk_solver_values v __attribute__((unused)), rtk_u32 i,           \
+                                 rtk_bool flat)
 
 /// Sets R, and the solution to zero.
 RTK_EACH_ITEM(rtk_start_solve, rtk_solver_buffers, rtk_drag_values, 30)
@@ -182,8 +192,8 @@ RTK_EACH_GROUP(rtk_load_misfits, 32)
     for (rtk_u64 row = i * RTK_GROUP, end = row + RTK_GROUP; row < end; row += 4) {
         rtk_quad targets = *(RTK_GLOBAL const rtk_quad *)(b->targets + row);
         rtk_put_loads(b, row,
-                      factor == 0.0f ? targets
-                                     : targets - rtk_row_products(b, b->solution, row, flat));
+                      v.factor == 0.0f ? targets
+                                       : targets - rtk_row_products(b, b->solution, row, flat));
     }
 }
 
@@ -193,7 +203,8 @@ RTK_EACH_GROUP(rtk_restart_solve, 140)
     rtk_quad squares = quad_of(0.0f), curvature = squares;
     for (rtk_u64 body = i * RTK_GROUP, end = body + RTK_GROUP; body < end; body++) {
         rtk_octet drag = rtk_dragged(b, body, octet_at(b->solution, body, flat), flat);
-        rtk_octet residual = rtk_loaded(b, body, octet_of(-drag.level, -drag.rising), flat);
+        rtk_octet residual =
+            rtk_loaded(b, body, octet_of(-drag.level, -drag.rising), v.is_large, flat);
         octet_put(b->residual, body, residual, flat);
         octet_put(b->direction, body, residual, flat);
         squares += octet_terms(residual, residual, flat);
@@ -222,11 +233,12 @@ RTK_EACH_GROUP(rtk_advance_solve, 140)
     if (!(curvature > 0.0f && curvature <= 0x1.fffffep127f)) {
         return;
     }
-    float stride = rtk_div_f32(factor, curvature);
+    float stride = rtk_div_f32(v.factor, curvature);
     rtk_quad squares = quad_of(0.0f);
     for (rtk_u64 body = i * RTK_GROUP, end = body + RTK_GROUP; body < end; body++) {
         rtk_octet direction = octet_at(b->direction, body, flat);
-        rtk_octet force = rtk_loaded(b, body, rtk_dragged(b, body, direction, flat), flat);
+        rtk_octet force =
+            rtk_loaded(b, body, rtk_dragged(b, body, direction, flat), v.is_large, flat);
         rtk_octet residual = octet_add(octet_at(b->residual, body, flat), force, -stride);
         octet_put(b->solution, body,
                   octet_add(octet_at(b->solution, body, flat), direction, stride), flat);
@@ -242,7 +254,7 @@ RTK_EACH_GROUP(rtk_turn_solve, 30)
     rtk_quad curvature = quad_of(0.0f);
     for (rtk_u64 body = i * RTK_GROUP, end = body + RTK_GROUP; body < end; body++) {
         rtk_octet direction = octet_add(octet_at(b->residual, body, flat),
-                                        octet_at(b->direction, body, flat), factor);
+                                        octet_at(b->direction, body, flat), v.factor);
         octet_put(b->direction, body, direction, flat);
         curvature += octet_terms(direction, rtk_dragged(b, body, direction, flat), flat);
     }

@@ -11,6 +11,7 @@ typedef enum rtk_bench {
     RTK_BENCH_GEOMETRY,
     RTK_BENCH_BODIES,
     RTK_BENCH_SLOTS,
+    RTK_BENCH_RANKS,
     RTK_BENCH_IDS,
     RTK_BENCH_GROWTH,
     RTK_BENCH_GAIN,

@@ -30,6 +30,7 @@ CHECKPOINT_VERSION = 9
 
 # The parts that have a digest, with the version that brought each.
 _DIGESTED = {"simulation": 1, "controller": 4, "channel_metadata": 9}
+_NO_CHECKPOINT = "this key is missing, so this is not a colony's checkpoint"
 
 
 class CheckpointError(RetickError, ValueError):
@@ -134,7 +135,7 @@ def _version_of(document: Any) -> int:
     if not isinstance(document, dict):
         raise Fault("$ is not an object, so this is not a colony's checkpoint")
     if "version" not in document:
-        raise Fault("this key is missing, so this is not a colony's checkpoint", ".version")
+        raise Fault(_NO_CHECKPOINT, ".version")
     version = document["version"]
     if type(version) is int and version in (10, 11):
         raise Fault(
@@ -149,7 +150,9 @@ def _version_of(document: Any) -> int:
 def _check_envelope(document: dict[str, Any], version: int) -> list[str]:
     digested = [name for name, since in _DIGESTED.items() if since <= version]
     # Another kind of file is better told so than told of its keys.
-    check_at("format", named(CHECKPOINT_FORMAT), document.get("format", CHECKPOINT_FORMAT))
+    if "format" not in document:
+        raise Fault(_NO_CHECKPOINT, ".format")
+    check_at("format", named(CHECKPOINT_FORMAT), document["format"])
     envelope = {
         **dict.fromkeys(("format", "version", *digested), anything),
         "producer": any_object,

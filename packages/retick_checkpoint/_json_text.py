@@ -57,7 +57,7 @@ def _copy(value: Any) -> Any:
         value = value.tolist()
     if isinstance(value, float):
         if not math.isfinite(value):
-            raise Fault(f"{value} is not finite; JSON holds only finite numbers")
+            raise Fault(f"{value} is non-finite; JSON holds only finite numbers")
         return float(value)
     if isinstance(value, int):
         return value if isinstance(value, bool) else int(value)
@@ -83,7 +83,9 @@ def _copy(value: Any) -> Any:
         key = next(key for key in value if not isinstance(key, str))
         raise Fault(f"the key {shown(key)} is not a string; write str(key)")
     if isinstance(value, _Repeated):
-        raise Fault("the key appears twice in one object; keep one").within(value.key)
+        raise Fault("the key appears twice in one object, as a duplicate; keep one").within(
+            value.key
+        )
     raise Fault(f"{shown(value)} is not JSON; use numbers, strings, lists, dicts, bools and None")
 
 

@@ -4,7 +4,7 @@ from retick_checkpoint import CheckpointError
 from retick_checkpoint._colony_json import CHECKPOINT_FORMAT, CHECKPOINT_VERSION
 from retick_checkpoint._json_text import JSONValue
 from retick_colony._backends import BackendInfo, backend_available, backend_device_count
-from retick_colony._batch import RunProgress, RunSummary, run_simulation
+from retick_colony._batch import RunProgress, RunStopReason, RunSummary, run_simulation
 from retick_colony._biomass import biomass_volume, capsule_volume
 from retick_colony._channels import ChannelMetadata, ChannelMetadataError
 from retick_colony._checkpoints import (
@@ -15,7 +15,12 @@ from retick_colony._checkpoints import (
     save_checkpoint,
 )
 from retick_colony._context import ModelContext
-from retick_colony._controller import NativeController, SimulationController
+from retick_colony._controller import (
+    DivisionCallback,
+    NativeController,
+    RegulationCallback,
+    SimulationController,
+)
 from retick_colony._division import UniformLengthDivision, capped_founder_length
 from retick_colony._enums import (
     BackendFeature,
@@ -46,7 +51,7 @@ from retick_colony._grid import (
     SignalSolveReport,
 )
 from retick_colony._mechanics_config import MechanicsConfig, YieldingGrowth
-from retick_colony._models import build_model, native_simulation
+from retick_colony._models import RunnableModel, build_model, native_simulation
 from retick_colony._pickle_import import LegacyPickleImport, import_legacy_pickle
 from retick_colony._plans import CellUpdate, ColumnUpdate, DivisionRequest, StepPlan
 from retick_colony._random_state import capture_random_state, restore_random_state
@@ -71,6 +76,7 @@ from retick_colony._results import (
 )
 from retick_colony._scenes import (
     MAX_SCENE_CHANNELS,
+    SceneCell,
     SceneError,
     SceneFrame,
     capture_scene,
@@ -130,6 +136,7 @@ __all__ = [
     "ControllerStep",
     "CoupledRatePlan",
     "CylinderConstraintInit",
+    "DivisionCallback",
     "DivisionEvent",
     "DivisionRequest",
     "ExternalConstraintKind",
@@ -157,11 +164,15 @@ __all__ = [
     "RateOp",
     "RatePlanBuilder",
     "RatePlanError",
+    "RegulationCallback",
     "RelaxationReport",
     "RodContactLocation",
     "RodEndpoint",
     "RunProgress",
+    "RunStopReason",
     "RunSummary",
+    "RunnableModel",
+    "SceneCell",
     "SceneError",
     "SceneFrame",
     "SignalGridAffineReaction",

@@ -19,7 +19,7 @@ from retick_colony._controller import checked_dt
 from retick_colony._errors import BatchError
 from retick_colony._models import RunnableModel, controller_state, labels_of, native_simulation
 
-StopReason = Literal["step_limit", "cell_count", "model_exit"]
+RunStopReason = Literal["step_limit", "cell_count", "model_exit"]
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class RunProgress:
 @dataclass(frozen=True)
 class RunSummary:
     completed_steps: int
-    stop_reason: StopReason
+    stop_reason: RunStopReason
     cell_count_threshold: int | None
     time: float
     cell_count: int
@@ -151,10 +151,10 @@ def run_simulation(
     def is_full() -> bool:
         return threshold is not None and colony.cell_count >= threshold
 
-    def reason() -> StopReason | None:
+    def reason() -> RunStopReason | None:
         return "cell_count" if is_full() else "step_limit" if done == steps else None
 
-    def save(path: str, reason: StopReason | None) -> Path:
+    def save(path: str, reason: RunStopReason | None) -> Path:
         with _as_batch_error():
             run = run_record(done, steps, dt, threshold, reason)
             save_model(model, path, {**(provenance or {}), "run": run})

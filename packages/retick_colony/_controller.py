@@ -49,8 +49,8 @@ if TYPE_CHECKING:
     from retick_colony._checkpoints import CheckpointBundle
 
 F = TypeVar("F")
-Regulate = Callable[[ControllerStep], StepPlan]
-OnDivision = Callable[[ControllerStep, DivisionEvent], object]
+RegulationCallback = Callable[[ControllerStep], StepPlan]
+DivisionCallback = Callable[[ControllerStep, DivisionEvent], object]
 
 MODEL_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
 _STANDARD_KIND = "microsimulator-native-controller"
@@ -152,8 +152,8 @@ class NativeController:
         model_id: str,
         model_version: int,
         rng: random.Random,
-        regulate: Regulate | None = None,
-        on_division: OnDivision | None = None,
+        regulate: RegulationCallback | None = None,
+        on_division: DivisionCallback | None = None,
         mechanics: MechanicsConfig | None = None,
         state: Mapping[str, Any] | None = None,
         completed_steps: int = 0,
@@ -196,8 +196,8 @@ class NativeController:
         *,
         model_id: str,
         model_version: int,
-        regulate: Regulate | None = None,
-        on_division: OnDivision | None = None,
+        regulate: RegulationCallback | None = None,
+        on_division: DivisionCallback | None = None,
     ) -> Self:
         """Go on from a checkpoint of this model, given its callbacks again."""
         payload: Any = checkpoint.controller

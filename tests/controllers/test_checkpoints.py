@@ -192,12 +192,13 @@ def test_a_digest_is_checked_on_the_data_as_stored(version, part, tmp_path):
         (b"{\xff}", "not valid JSON"),
         ("[" * 100_000, "nested too deeply"),
         ('{"a": [{"b": 1, "b": 2}]}', "$.a[0].b: the key appears twice"),
-        ('{"a": [0, NaN]}', "$.a[1]: nan is not finite"),
-        ('{"a": {"b c": 1e999}}', "$.a['b c']: inf is not finite"),
+        ('{"a": [0, NaN]}', "$.a[1]: nan is non-finite"),
+        ('{"a": {"b c": 1e999}}', "$.a['b c']: inf is non-finite"),
+        ('{"version": 1, "seed": 0}', "not a colony's checkpoint"),
         ('{"version": 10}', "version 10 is not supported"),
         ('{"version": 11}', "two conflicting forms"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_text_that_is_no_checkpoint_is_refused(text, expected, tmp_path):
     assert expected in refusal(tmp_path / "a.json", text)

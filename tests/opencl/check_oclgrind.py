@@ -1,6 +1,7 @@
 """No kernel races, reads what nobody wrote, or steps outside its allocation."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -25,7 +26,9 @@ def grind(*arguments):
 
 def test_oclgrind_finds_nothing():
     done = grind()
-    assert (done.returncode, done.stdout, done.stderr) == (0, "ran on Oclgrind\n", "")
+    # Its compiler counts warnings aloud, even when told to give none.
+    report = re.sub(r"(?m)^\d+ warnings? generated\.\n", "", done.stderr)
+    assert (done.returncode, done.stdout, report) == (0, "ran on Oclgrind\n", "")
 
 
 def test_oclgrind_finds_planted_faults():

@@ -1,5 +1,6 @@
 """What does not fit the usual path: many columns, large local arrays, f64, and a bad deposit."""
 
+import itertools
 from typing import Annotated
 
 import numpy as np
@@ -21,7 +22,7 @@ class Wide:
 
 @rt.system
 def shift(wide: rt.Mut[Wide], me: rt.Entity, others: rt.Lookup[Wide]) -> None:
-    {"; ".join(f"wide.{a} += wide.{b}" for a, b in zip(FIELDS, FIELDS[1:], strict=False))}
+    {"; ".join(f"wide.{a} += wide.{b}" for a, b in itertools.pairwise(FIELDS))}
     wide.f109 += others[me].f3
 """
 

@@ -165,7 +165,7 @@ class Cells(ColonyBase):
         """The cell that divided into this one, which need not be alive; None for a founder."""
         with self._core as engine:
             self._check(lib.rtk_colony_get_parent(engine, _as_id(id), self._id))
-            return self._id[0] or None  # type: ignore[no-any-return]
+            return int(self._id[0]) or None
 
     def divide(self, parent_id: int, first_fraction: float) -> tuple[int, int]:
         """Return the daughters' ids. The first, at the negative end, takes the parent's slot."""

@@ -35,6 +35,7 @@ typedef struct rtk_recorder {
     bool replaced;             ///< so each keyframe carries its program
     bool wants_keyframe;       ///< since the latest replacement
     uint64_t confirmed_digest; ///< of the program where the held records begin
+    uint64_t confirmed_hash;   ///< of the state there
     uint64_t tick;             ///< for the records being made
     uint64_t confirmed_tick;
     uint64_t keyframe_ticks;
@@ -326,7 +327,7 @@ static rtk_status admit_restore(rtk_engine *engine, uint64_t tick)
 static void on_restored(rtk_engine *engine)
 {
     rtk_recorder *self = engine->tape.recorder;
-    uint64_t recorded = self->log.hash, hash = 0, digest = self->confirmed_digest;
+    uint64_t recorded = self->confirmed_hash, hash = 0, digest = self->confirmed_digest;
     self->keyframe_tick = self->log.keyframe_tick;
     size_t kept = 0;
     held_record record;
@@ -395,6 +396,7 @@ static rtk_status write_head(rtk_engine *engine, const rtk_recorder_def *def, rt
         self->log.tick = self->confirmed_tick = self->keyframe_tick = engine->world.tick;
         self->keyframe_ticks = def->keyframe_ticks;
         self->confirmed_digest = engine->digest;
+        self->confirmed_hash = self->log.hash;
         // With room for a whole chunk, no later keyframe allocates.
         self->body.failed =
             !rtk_buffer_reserve(&engine->heap, &self->body.bytes, RTK_CHUNK_SIZE + 1, 1);
@@ -490,6 +492,8 @@ rtk_status rtk_recorder_confirm(rtk_engine *engine, uint64_t tick)
         rtk_log_writer_put(&self->log, record.kind, body, record.size);
         if (record.kind == RTK_RECORD_REPLACEMENT) {
             self->confirmed_digest = rtk_program_digest_in(body, record.size);
+        } else if (record.kind == RTK_RECORD_TICK) {
+            self->confirmed_hash = self->log.hash;
         }
     }
     if (done > 0) {
@@ -516,6 +520,10 @@ rtk_status rtk_recorder_hold(rtk_engine *engine, uint64_t confirmed_tick)
                           "the recording starts at tick %" PRIu64 ", which rests on a guess; abort "
                           "it, and start a session's recorder before the first advance",
                           self->log.tick);
+    }
+    if (!self->holds) {
+        // The commands since the latest tick are written already, so no restore may undo them.
+        RTK_TRY(rtk_engine_hash(engine, &self->confirmed_hash));
     }
     self->holds = true;
     return RTK_OK;

@@ -194,6 +194,7 @@ static rtk_status set_up(rtk_rollback *session, const rtk_rollback_def *def)
             ? rtk_rollback_join(session, def->invitation, def->invitation_size)
             : rtk_rollback_start(session, def->players, def->local_players, engine->world.tick, 0));
     RTK_TRY(keep_state(session));
+    session->digest = engine->digest;
     session->info.confirmed_hash = rtk_rollback_frame(session, session->tick)->hash;
     return RTK_OK;
 }
@@ -249,6 +250,7 @@ void rtk_rollback_destroy(rtk_rollback *session)
     rtk_buffer_release(heap, &session->outgoing.bytes);
     rtk_buffer_release(heap, &session->command);
     rtk_buffer_release(heap, &session->matches);
+    rtk_buffer_release(heap, &session->reports);
     rtk_release(heap, session->frames);
     rtk_release(heap, session->spares);
     rtk_release(heap, session->seats);
@@ -271,7 +273,7 @@ static rtk_status queue_input(rtk_rollback *session, const rtk_command *command)
     if (seat->fed_rows > RTK_MAX_TICK_INPUTS || seat->fed.size > RTK_MAX_TICK_BYTES) {
         return rtk_fail(engine, RTK_ERR_BUDGET_EXHAUSTED,
                         "player %" PRIu32 " would have over %u inputs or %u bytes in one tick; "
-                        "feed the rest after the next",
+                        "advance with no more until a tick has run",
                         command->player, RTK_MAX_TICK_INPUTS, RTK_MAX_TICK_BYTES);
     }
     return RTK_OK;
@@ -396,7 +398,9 @@ static rtk_status confirm(rtk_rollback *session)
             recycle_snapshot(session, &session->frames[i]);
         }
     }
-    return rtk_recorder_follow(session->engine, tick);
+    RTK_TRY(rtk_recorder_follow(session->engine, tick));
+    return rtk_rollback_settle_events(session) ? RTK_OK
+                                               : rtk_no_memory(session->engine, "the events");
 }
 
 // Runs the next tick if it may. A tick that fails on a guess waits for its real inputs, which may
@@ -466,6 +470,11 @@ static rtk_status check_untouched(rtk_rollback *session)
     const rtk_frame *frame = rtk_rollback_frame(session, session->tick);
     uint64_t hash;
     RTK_TRY(rtk_engine_hash(engine, &hash));
+    if (engine->digest != session->digest) {
+        RTK_TRY(rtk_snapshot_restore(frame->snapshot, engine));
+        return rtk_refuse(engine, "the program was replaced in a rollback session, which peers "
+                                  "cannot follow, so that is undone; start a new session with it");
+    }
     if (hash != frame->hash) {
         RTK_TRY(rtk_snapshot_restore(frame->snapshot, engine));
         return rtk_refuse(engine, "the world was changed or stepped outside its rollback session, "

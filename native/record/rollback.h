@@ -33,18 +33,20 @@ typedef struct rtk_seat {
 
 struct rtk_rollback {
     rtk_engine *engine;
-    rtk_heap heap; ///< a copy to release with, as the engine may be gone by then
+    rtk_heap heap;   ///< a copy to release with, as the engine may be gone by then
+    uint64_t digest; ///< of the program that it started with
     uint32_t input_delay, max_prediction;
     rtk_type_set repeated;
     rtk_rollback_info info;
     rtk_seat *seats;
     bool is_advancing; ///< so a callback must not destroy it
+    bool joined_late;
 
     uint64_t first_tick;
     uint64_t tick;         ///< the engine's, as the session left it
     uint64_t reached;      ///< the highest that `tick` has been
     uint64_t first_wrong;  ///< the earliest tick that ran on a wrong guess, or UINT64_MAX
-    uint64_t reported;     ///< the events of earlier ticks have had their last report
+    uint64_t reported;     ///< the events of earlier ticks have had their last report queued
     uint64_t failed_guess; ///< a tick that failed on a guess, or UINT64_MAX
 
     rtk_frame *frames;
@@ -55,6 +57,8 @@ struct rtk_rollback {
     rtk_msg_writer outgoing;
     bool out_of_memory; ///< is why the reading of a message failed
     rtk_buffer command, matches;
+    rtk_buffer reports; ///< of events, queued for the end of the advance
+    size_t report_words;
     rtk_buffer marks[RTK_MAX_TYPES];
     size_t mark_counts[RTK_MAX_TYPES];
 };
@@ -91,6 +95,8 @@ rtk_status rtk_rollback_extract(rtk_rollback *session, uint64_t tick, rtk_engine
 
 /// Notes the events that the engine's latest tick made, as those of `frame`.
 bool rtk_rollback_note_events(rtk_rollback *session, rtk_frame *frame);
+/// Queues the last reports of the confirmed ticks' events, which frees their frames.
+bool rtk_rollback_settle_events(rtk_rollback *session);
 /// Replaces the engine's event histories with the reports that are due.
 bool rtk_rollback_report_events(rtk_rollback *session);
 

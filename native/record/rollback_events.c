@@ -108,19 +108,63 @@ bool rtk_rollback_note_events(rtk_rollback *session, rtk_frame *frame)
     return buckets != NULL;
 }
 
-static bool report(rtk_rollback *session, uint64_t tick, uint64_t *event, rtk_event_mark mark)
+// A queued report is a copy of its event, with the mark in FLAGS and the tick in NEXT.
+static bool queue_report(rtk_rollback *session, uint64_t tick, uint64_t *event, rtk_event_mark mark)
 {
-    rtk_engine *engine = session->engine;
-    rtk_type type = (rtk_type)event[TYPE];
-    size_t row = engine->world.stores[type].history->rows;
-    if (!rtk_buffer_reserve(&engine->heap, &session->marks[type], row + 1, 1) ||
-        !rtk_history_add_event(engine, type, tick, event[TARGET], event + VALUES)) {
+    size_t size = (size_t)event[SIZE];
+    if (!rtk_buffer_reserve(&session->engine->heap, &session->reports, session->report_words + size,
+                            sizeof *event)) {
         return false;
     }
-    ((uint8_t *)session->marks[type].data)[row] =
-        (uint8_t)(mark | (event[FLAGS] & REPORTED ? 0 : RTK_EVENT_NEW));
-    session->mark_counts[type] = row + 1;
-    event[FLAGS] |= REPORTED;
+    uint64_t *report = (uint64_t *)session->reports.data + session->report_words;
+    memcpy(report, event, size * sizeof *event);
+    report[FLAGS] = (uint64_t)mark | (event[FLAGS] & REPORTED ? 0 : RTK_EVENT_NEW);
+    report[NEXT] = tick;
+    session->report_words += size;
+    event[FLAGS] = mark == RTK_EVENT_PREDICTED ? event[FLAGS] | REPORTED : 0;
+    return true;
+}
+
+static bool queue_reports(rtk_rollback *session, uint64_t tick, bool final)
+{
+    rtk_frame *frame = rtk_rollback_frame(session, tick);
+    uint64_t *words = frame->events.data;
+    for (size_t at = 0; at < frame->event_words; at += (size_t)words[at + SIZE]) {
+        bool current = words[at + FLAGS] & CURRENT && tick < session->tick;
+        bool reported = words[at + FLAGS] & REPORTED;
+        rtk_event_mark mark = !final    ? RTK_EVENT_PREDICTED
+                              : current ? RTK_EVENT_CONFIRMED
+                                        : RTK_EVENT_CANCELLED;
+        bool due = final ? current || reported : current && !reported;
+        if (due && !queue_report(session, tick, words + at, mark)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool rtk_rollback_settle_events(rtk_rollback *session)
+{
+    for (; session->reported < session->info.confirmed_tick; session->reported++) {
+        if (!queue_reports(session, session->reported, true)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool publish(rtk_rollback *session, const uint64_t *report)
+{
+    rtk_engine *engine = session->engine;
+    rtk_type type = (rtk_type)report[TYPE];
+    const rtk_table *history = engine->world.stores[type].history;
+    size_t row = history->rows;
+    if (!rtk_buffer_reserve(&engine->heap, &session->marks[type], row + 1, 1) ||
+        !rtk_history_add_event(engine, type, report[NEXT], report[TARGET], report + VALUES)) {
+        return false;
+    }
+    ((uint8_t *)session->marks[type].data)[row] = (uint8_t)report[FLAGS];
+    session->mark_counts[type] = history->rows;
     return true;
 }
 
@@ -128,27 +172,20 @@ bool rtk_rollback_report_events(rtk_rollback *session)
 {
     rtk_history_forget_events(session->engine);
     memset(session->mark_counts, 0, sizeof session->mark_counts);
-    uint64_t confirmed = session->info.confirmed_tick;
     // Ticks that ran on guesses, beyond what turns out to be the end, never happen.
-    bool ended = session->engine->world.stopped && confirmed == session->tick;
+    bool ended = session->engine->world.stopped && session->info.confirmed_tick == session->tick;
     for (uint64_t tick = session->reported; tick < session->reached; tick++) {
-        rtk_frame *frame = rtk_rollback_frame(session, tick);
-        bool final = tick < confirmed || ended;
-        uint64_t *words = frame->events.data;
-        for (size_t at = 0; at < frame->event_words; at += (size_t)words[at + SIZE]) {
-            bool current = words[at + FLAGS] & CURRENT && tick < session->tick;
-            bool reported = words[at + FLAGS] & REPORTED;
-            rtk_event_mark mark = !final    ? RTK_EVENT_PREDICTED
-                                  : current ? RTK_EVENT_CONFIRMED
-                                            : RTK_EVENT_CANCELLED;
-            bool due = final ? current || reported : current && !reported;
-            if (due && !report(session, tick, words + at, mark)) {
-                return false;
-            }
+        if (!queue_reports(session, tick, ended)) {
+            return false;
         }
-        frame->event_words = final ? 0 : frame->event_words;
     }
-    session->reported = confirmed;
+    const uint64_t *words = session->reports.data;
+    for (size_t at = 0; at < session->report_words; at += (size_t)words[at + SIZE]) {
+        if (!publish(session, words + at)) {
+            return false;
+        }
+    }
+    session->report_words = 0;
     return true;
 }
 

@@ -25,7 +25,7 @@ static void begin(rtk_rollback *session, message_kind kind, uint32_t items, uint
     rtk_msg_put_array(writer, ENVELOPE_ITEMS + items);
     rtk_msg_put_uint(writer, RTK_PACKET_VERSION);
     rtk_msg_put_uint(writer, kind);
-    rtk_msg_put_wide(writer, session->engine->digest);
+    rtk_msg_put_wide(writer, session->digest);
     rtk_msg_put_uint(writer, session->info.players);
     rtk_msg_put_uint(writer, senders);
 }
@@ -215,8 +215,16 @@ static void compare_hash(rtk_rollback *session, uint32_t player, uint64_t tick, 
     for (uint32_t sender = 0; sender < session->info.players; sender++)                            \
         if ((senders) >> sender & 1)
 
+// No peer of this session holds inputs that we have yet to give, or lacks those before the start.
+static bool can_hold(const rtk_rollback *session, uint32_t player, uint64_t held)
+{
+    return (held <= session->seats[player].known || !rtk_is_local(session, player)) &&
+           (held >= session->first_tick || session->joined_late);
+}
+
 // With no senders it only checks.
-static bool read_packet(rtk_rollback *session, rtk_msg_reader *reader, uint64_t senders)
+static bool read_packet(rtk_rollback *session, rtk_msg_reader *reader, uint64_t senders,
+                        bool *is_foreign)
 {
     uint64_t confirmed = session->info.confirmed_tick;
     rtk_msg_expect_array(reader, session->info.players);
@@ -224,7 +232,9 @@ static bool read_packet(rtk_rollback *session, rtk_msg_reader *reader, uint64_t 
         rtk_msg_expect_array(reader, 4);
         bool local = rtk_is_local(session, player);
         get_inputs(session, reader, player, senders != 0 && !local);
-        uint64_t held = rtk_least(rtk_msg_get_uint(reader, MAX_TICK), session->seats[player].known);
+        uint64_t held = rtk_msg_get_uint(reader, MAX_TICK);
+        *is_foreign = *is_foreign || !can_hold(session, player, held);
+        held = rtk_least(held, session->seats[player].known);
         uint64_t agreed = rtk_least(rtk_msg_get_uint(reader, MAX_TICK), confirmed + 1);
         FOR_EACH_SENDER(sender, senders)
         {
@@ -269,10 +279,17 @@ rtk_status rtk_rollback_receive(rtk_rollback *session, const void *bytes, size_t
                                   "and send no peer its own packets");
     }
     rtk_msg_reader trial = reader;
-    if (!read_packet(session, &trial, 0)) {
+    bool is_foreign = false;
+    if (!read_packet(session, &trial, 0, &is_foreign)) {
         return refuse_body(session, &trial);
     }
-    read_packet(session, &reader, senders);
+    if (is_foreign) {
+        return rtk_refuse(engine,
+                          "the packet is of another game, or of a peer that did not start at tick "
+                          "%" PRIu64 "; drop it, or start all peers from the same state",
+                          session->first_tick);
+    }
+    read_packet(session, &reader, senders, &is_foreign);
     return RTK_OK;
 }
 
@@ -353,6 +370,7 @@ rtk_status rtk_rollback_join(rtk_rollback *session, const void *bytes, size_t si
     uint32_t frame_count = (uint32_t)rtk_msg_get_uint(&reader, MAX_FRAMES);
     RTK_TRY(rtk_rollback_start(session, players, ours, rtk_msg_get_uint(&reader, MAX_TICK),
                                frame_count));
+    session->joined_late = true;
     rtk_msg_expect_array(&reader, players);
     for (uint32_t player = 0; player < players && !reader.failed; player++) {
         rtk_msg_expect_array(&reader, 2);

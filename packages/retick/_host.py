@@ -1,6 +1,7 @@
 """Host systems: Python callbacks that work on NumPy arrays inside a tick."""
 
 import contextlib
+import threading
 import traceback
 import typing
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from retick import _parameters, _types
 from retick._arguments import advice, shown
-from retick._core import callback, with_source
+from retick._core import _caught, callback, with_source
 from retick._declare import HostSystem, declaration_of
 from retick._errors import ErrorCode, RetickError, ScriptError
 from retick._ffi import ffi, lib
@@ -351,6 +352,14 @@ class Caller:
 def run_host_system(user: Any, _: Any) -> int:
     ffi.from_handle(user).run()
     return int(lib.RTK_OK)
+
+
+def forget_host_failure() -> None:
+    """Drop the exception that a host system has raised, since its tick is taken back."""
+    error = _caught.get(threading.get_ident())
+    trace = error.__traceback__ if isinstance(error, Exception) else None
+    if trace is not None and trace.tb_frame.f_code is run_host_system.__code__:
+        del _caught[threading.get_ident()]
 
 
 def add_host_system(program: Program, system: HostSystem) -> None:

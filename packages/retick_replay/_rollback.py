@@ -10,6 +10,7 @@ from retick._arguments import MAX_U32, shown, whole
 from retick._engine import Inputs
 from retick._ffi import ffi, lib
 from retick._files import FilePath, path_bytes
+from retick._host import forget_host_failure
 from retick._schema import Kind
 from retick._values import input_commands
 from retick_checkpoint._checkpoints import checked_engine
@@ -147,7 +148,9 @@ class RollbackSession:
             if inputs is not None:
                 self._feed({self.local[0]: inputs} if isinstance(inputs, Sequence) else inputs)
             status = lib.rtk_rollback_advance(self._pointer, ticks, ran)
-            if status and (info := self._info()).desynced:
+            if not status:
+                forget_host_failure()  # it was on a guess, so the tick waits for its real inputs
+            elif (info := self._info()).desynced:
                 raise DesyncError(
                     info.desync_tick, info.desync_player, info.our_hash, info.their_hash
                 )

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "core/entities.h"
+#include "retick/chemistry.h"
 
 #define MEMORY_LIMIT (32u << 20)
 
@@ -58,8 +59,22 @@ static inline rtk_status do_nothing(void *user, rtk_engine *engine)
     return RTK_OK;
 }
 
+/// A colony has no systems: its commands are what reads its state.
+static inline void try_colony(rtk_engine *engine)
+{
+    rtk_mechanics mechanics = rtk_mechanics_default();
+    rtk_colony_step(engine, 0.05f);
+    rtk_colony_relax(engine, &mechanics, NULL);
+    rtk_colony_drift(engine, 0.05f, 0.1f);
+    mechanics.growth = RTK_GROWTH_YIELDING;
+    rtk_colony_step_yielding(engine, 0.05f, 1, &mechanics, NULL);
+}
+
 static inline void try_ticks(rtk_engine *engine)
 {
+    if (engine->modules.count > 0 && ticks_quickly(engine)) {
+        try_colony(engine);
+    }
     for (uint32_t i = 0; i < engine->system_count; i++) {
         rtk_system_attach(engine, engine->systems[i]->name, do_nothing, NULL);
     }

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated
 
 import retick as rt
+import retick_colony as rc
 from tests.record import files, library
 
 TICKS = 10
@@ -99,12 +100,12 @@ def reward(score: rt.Mut[Score]) -> None:
     score.bonus += int(score.touches.sum())
 
 
-def build(math="fpx16_16"):
+def build(math="fpx16_16", systems=(drift, touch, recoil, claim, mend, reward)):
     engine = rt.Engine(rt.Config(seed=5, math=math), backend="interp", threads=1)
     world = engine.world
     world.add_space(Ball, "position", radius=1.0, wrap=(4.0, None))
     world.add_grid(Floor, shape=(3, 2), edges="wrap")
-    for system in (drift, touch, recoil, claim, mend, reward):
+    for system in systems:
         world.add_system(system)
     ids = world.spawn(7, Ball(position=[(0.4 * i, 0.1 * i * i) for i in range(7)]))
     world.add(ids[:2], Hot)
@@ -141,12 +142,88 @@ def record(path, math="fpx16_16", *, last_force=0.0):
     return hashes
 
 
+def record_replacement(path):
+    """Record a run that loses and reorders systems while events are pending."""
+    with build() as engine, build(systems=(touch, claim, drift, recoil)) as other:
+        engine.step(0)
+        library.start_recording(engine, path, keyframe_ticks=4)
+        engine.step(3)
+        engine.replace_program(other)
+        engine.step(3, inputs={1: [Push(force=0.125)]})
+        return engine.state_hash()
+
+
+@rt.function
+def decay(cell: rc.RateCell):
+    return (1.0 - cell.species[0] * cell.growth_rate,)
+
+
+@rt.function
+def leak(cell: rc.RateCell):
+    flux = 0.1 * (cell.species[0] - cell.signals[0])
+    return (1.0 - flux / cell.volume,), (flux,)
+
+
+def grow_colony(simulation):
+    """Use each of the colony's commands, and return the hash after each tick."""
+    engine, hashes = simulation.engine, {}
+
+    def step(run=simulation.step):
+        run(0.05)
+        hashes[engine.tick] = engine.state_hash()
+
+    spec = rc.SignalGridSpec(
+        signal_count=1,
+        shape=(4, 3, 1),
+        origin=(-6, -4, 0),
+        spacing=(4, 4, 1),
+        diffusion=[2],
+        advection=[(0, 0, 0)],
+        integration=rc.SignalIntegrationKind.BACKWARD_EULER,
+        solver=rc.SignalSolveParameters(max_iterations=100),
+    )
+    simulation.configure_signal_grid(spec)
+    first, second = (simulation.add_cell(rc.CellInit(position=(0, y, 0))) for y in (0, 0.9))
+    simulation.add_plane_constraint(rc.PlaneConstraintInit(point=(0, -0.4, 0)))
+    simulation.set_species_rate_plan(decay)
+    step()
+    simulation.divide(first, 0.4)
+    simulation.set_species(second, [0.5])
+    simulation.relax_cell_mechanics()
+    step()
+    simulation.set_coupled_rate_plan(leak)
+    step()
+    simulation.add_box_constraint(rc.BoxConstraintInit(center=(0, 2.2, 0)))
+    step(simulation.step_yielding)
+    flow = rc.SignalGridVelocityField(
+        x_faces=[0] * 3 + [0.5] * 9 + [0] * 3, y_faces=[0] * 16, z_faces=[0] * 24
+    )
+    simulation.set_velocity_field(flow)
+    simulation.apply_flow_drift(0.05)
+    simulation.set_signal_levels([0.25] * 12)
+    simulation.import_state(simulation.export_state())
+    step(simulation.step_yielding)
+    simulation.remove_cell(second)
+    step()
+    return hashes
+
+
+def record_colony(path):
+    """Record a colony's run, and return its hashes and a checkpoint of its end."""
+    simulation = rc.Simulation(species_count=1, threads=1)
+    with simulation.engine as engine:
+        library.start_recording(engine, path, keyframe_ticks=4)
+        return {0: engine.state_hash()} | grow_colony(simulation), library.encode(engine)
+
+
 def write_corpus(folder):
     for target in ("checkpoint", "log", "plan"):
         (folder / target).mkdir(parents=True, exist_ok=True)
     for math in ("fp32_pinned", "fpx16_16"):
         (folder / "checkpoint" / math).write_bytes(checkpoint(math))
         record(folder / "log" / math, math)
+    record_replacement(folder / "log" / "replacement")
+    (folder / "checkpoint" / "colony").write_bytes(record_colony(folder / "log" / "colony")[1])
     (folder / "world.rtk").write_bytes(checkpoint())
     for system in files.bodies(files.read(checkpoint()), files.PROGRAM)[0]["systems"]:
         if "plan" in system:

@@ -6,9 +6,10 @@ import msgpack
 from xxhash import xxh3_64_intdigest
 
 HEADER, PROVENANCE, PROGRAM, STATE, DATA, COMMAND, CHANGE, TICK, FAILURE, INDEX, END = range(11)
+REPLACEMENT, ATTACHMENT = 11, 96
 FREE_LIST, COMPONENTS, STORE = range(3)
 SCALAR_SIZES = {1: 1, 2: 4, 3: 4, 4: 8, 5: 8, 6: 4, 7: 4, 8: 8, 9: 8}
-STORE_KEYS = {2: [], 3: ["player"], 4: ["target", "stamp"], 5: []}
+STORE_KEYS = {2: [], 3: ["player"], 4: ["target", "stamp"], 5: [], 6: []}
 
 
 class Raw(bytes):
@@ -23,7 +24,7 @@ def walk(data):
     for kind, body, checksum in unpacker:
         end = unpacker.tell()
         assert checksum == (xxh3_64_intdigest(data[offset : end - 9]) + offset) % 2**64
-        yield offset, kind, bytearray(body) if kind == DATA else msgpack.unpackb(body)
+        yield offset, kind, bytearray(body) if kind in (DATA, ATTACHMENT) else msgpack.unpackb(body)
         offset = end
     assert offset == len(data)
 
@@ -37,7 +38,7 @@ def wide(number):
 
 
 def frame(offset, kind, body):
-    packed = body if kind == DATA or isinstance(body, Raw) else msgpack.packb(body)
+    packed = body if kind in (DATA, ATTACHMENT) or isinstance(body, Raw) else msgpack.packb(body)
     start = b"\x93" + msgpack.packb(kind) + msgpack.packb(bytes(packed))
     return start + wide((xxh3_64_intdigest(start) + offset) % 2**64)
 
@@ -69,13 +70,14 @@ def columns(records, keyframe=0):
     for role, ranks, rows in bodies(records, STATE)[keyframe]["tables"]:
         members = [types[rank] for rank in ranks]
         keys = STORE_KEYS[members[0]["kind"]] if role == STORE else ["id"]
-        sizes = dict.fromkeys(keys, 8)
+        sizes = [(key, 8) for key in keys]
         for member in members:
             for name, scalar, width, length, _ in member["fields"]:
                 for lane in range(width):
-                    sizes[f"{name}{lane if width > 1 else ''}"] = SCALAR_SIZES[scalar] * length
+                    column = f"{name}{lane if width > 1 else ''}"
+                    sizes.append((column, SCALAR_SIZES[scalar] * length))
         table = "free" if role == FREE_LIST else "+".join(member["name"] for member in members)
-        for name, size in sizes.items():
+        for name, size in sizes:
             found[f"{table}:{name}"], rest = rest[: size * rows], rest[size * rows :]
     assert len(rest) == 0
     return found

@@ -2,6 +2,7 @@
 
 import re
 import struct
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,9 @@ import retick as rt
 from retick_runner import start
 from retick_runner._scenes import scene_modules
 from tests.record import files, library, sample
+
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs" / "formats.md").read_text()
 
 
 def test_a_checkpoint_is_its_documented_records(checkpoint):
@@ -53,6 +57,44 @@ def test_a_log_is_its_documented_records(log, recording):
     assert {change[0] for change in files.bodies(records, files.CHANGE)} == {5}
 
 
+def test_a_colony_is_its_documented_records(tmp_path):
+    hashes, checkpoint = sample.record_colony(tmp_path / "a.rtl")
+    log = (tmp_path / "a.rtl").read_bytes()
+    assert library.play(log) == library.load(checkpoint) == hashes[max(hashes)]
+    assert ["colony", "step", [struct.pack("<f", 0.05)]] in files.bodies(
+        files.read(log), files.COMMAND
+    )
+    records = files.read(checkpoint)
+    program = files.bodies(records, files.PROGRAM)[0]
+    assert list(program)[-3:] == ["types", "modules", "systems"]
+    assert program["modules"] == [["colony", 1]]
+    columns = files.columns(records)
+    assert struct.unpack("<2Q", columns["Lineage:child"]) == (3, 4)
+    assert struct.unpack("<2Q", columns["Lineage:parent"]) == (1, 1)
+
+
+def test_a_replacement_is_its_documented_records(tmp_path):
+    last_hash = sample.record_replacement(tmp_path / "a.rtl")
+    log = (tmp_path / "a.rtl").read_bytes()
+    assert library.play(log) == library.play(log, seek=6) == last_hash
+    records = files.read(log)
+    [replacement] = files.bodies(records, files.REPLACEMENT)
+    first, later = files.bodies(records, files.PROGRAM)
+    assert later == replacement
+    assert {key for key in first if first[key] != later[key]} == {"digest", "systems"}
+    programs = [at for at, kind, _ in files.walk(log) if kind == files.PROGRAM]
+    assert files.bodies(records, files.INDEX)[0][1] == [4, programs[1]]
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("fixtures/*/*.rt[kl]")), ids=lambda p: p.name)
+def test_the_documented_script_walks_every_kept_file(path, monkeypatch, capsys):
+    [script] = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+    monkeypatch.setattr(sys, "argv", ["walk.py", str(path)])
+    exec(script, {})
+    kinds = [int(line.split()[0]) for line in capsys.readouterr().out.splitlines()]
+    assert kinds == [kind for kind, _ in files.read(path.read_bytes())]
+
+
 def test_files_that_another_library_wrote_are_read(checkpoint, log, recording):
     records = files.read(checkpoint)
     data = records.pop()[1]
@@ -75,8 +117,7 @@ def test_the_documented_bytes_are_those_of_a_real_log(tmp_path):
         library.start_recording(engine, tmp_path / "a.rtl")
         engine.step(1)
     data = (tmp_path / "a.rtl").read_bytes()
-    page = (Path(__file__).parents[2] / "docs" / "formats.md").read_text()
-    examples = re.findall(r"^    at (\d+): +([0-9a-f ]+)$", page, re.MULTILINE)
+    examples = re.findall(r"^    at (\d+): +([0-9a-f ]+)$", PAGE, re.MULTILINE)
     assert len(examples) == 3
     for offset, digits in examples:
         assert data[int(offset) :].startswith(bytes.fromhex(digits))

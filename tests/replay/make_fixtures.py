@@ -1,6 +1,6 @@
 """Writes a new folder of fixtures/, once for each release that changes a version.
 
-From the root of the repository: python tests/replay/make_fixtures.py fixtures/v2
+From the root of the repository: python -m tests.replay.make_fixtures fixtures/v2
 """
 
 import json
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from retick_checkpoint import save
 from retick_replay import Recorder
+from tests.record.sample import record_colony
 
 SAVED_TICK, LAST_TICK = 13, 30
 
@@ -23,6 +24,22 @@ def values(engine, model):
         "Soil": {"wear": world.read(model["Soil"]).wear.tolist()},
         "Score": {"points": score.points, "recent": score.recent.tolist()},
     }
+
+
+def write_hashes(path, hashes):
+    path.write_text("".join(f"{tick} {hash:016x}\n" for tick, hash in sorted(hashes.items())))
+
+
+def write_other_logs(folder, model):
+    """Those with a module's commands, and with a replacement."""
+    write_hashes(folder / "colony.hashes", record_colony(folder / "colony.rtl")[0])
+    with model["game"]() as engine, model["game"](systems=model["SYSTEMS"][::-1]) as other:
+        engine.attach(Recorder(folder / "replaced.rtl", keyframe_ticks=16))
+        hashes = model["play"](engine, SAVED_TICK)
+        engine.replace_program(other)
+        # The replacement changes the hash too, and a log lists the one before it.
+        hashes = model["play"](engine, LAST_TICK - SAVED_TICK) | hashes
+    write_hashes(folder / "replaced.hashes", hashes)
 
 
 def main(folder):
@@ -43,9 +60,9 @@ def main(folder):
             with engine.clone() as twin:
                 expected["next_ids"] = twin.world.spawn(3).tolist()
             hashes |= model["play"](engine, LAST_TICK - SAVED_TICK)
-        lines = (f"{tick} {hash:016x}\n" for tick, hash in hashes.items())
-        (folder / f"{name}.hashes").write_text("".join(lines))
+        write_hashes(folder / f"{name}.hashes", hashes)
         (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")
+    write_other_logs(folder, model)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,9 @@ VERSIONS = {
     "hash": lib.RTK_HASH_VERSION,
 }
 
-every_log = pytest.mark.parametrize("log", LOGS, ids=lambda log: f"{log.parent.name}/{log.stem}")
+
+def each_of(logs):
+    return pytest.mark.parametrize("log", logs, ids=lambda log: f"{log.parent.name}/{log.stem}")
 
 
 def hashes_of(log):
@@ -39,7 +41,7 @@ def test_the_present_versions_have_fixtures():
     assert VERSIONS in [describe(log).versions for log in LOGS]
 
 
-@every_log
+@each_of(LOGS)
 @pytest.mark.parametrize("backend", ["interp", "native"])
 def test_a_kept_log_verifies_or_is_refused_with_what_changed(log, backend):
     if changed := changed_results(log):
@@ -49,11 +51,12 @@ def test_a_kept_log_verifies_or_is_refused_with_what_changed(log, backend):
     hashes = hashes_of(log)
     with Player(log, backend=backend) as player:
         assert {0: player.engine.state_hash(), **dict(player.hashes())} == hashes
-        player.seek(20)
-        assert player.engine.state_hash() == hashes[20]
+        tick = max(hashes) * 2 // 3
+        player.seek(tick)
+        assert player.engine.state_hash() == hashes[tick]
 
 
-@every_log
+@each_of([log for log in LOGS if log.with_suffix(".rtk").exists()])
 def test_a_kept_checkpoint_holds_its_values_and_runs_on(log):
     expected, path = json.loads(log.with_suffix(".json").read_text()), log.with_suffix(".rtk")
     with load(path, backend="interp") as engine:

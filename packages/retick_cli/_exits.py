@@ -1,5 +1,6 @@
 """Exit codes, and how bad input ends a command."""
 
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +25,16 @@ def say(command: str, message: str) -> None:
 
 def describe(stage: str, error: "RetickError") -> str:
     return f"{stage}: {error.code} | {error}"
+
+
+@contextmanager
+def tidy_on_sigterm() -> Iterator[None]:
+    """A batch system's SIGTERM ends the block as Ctrl-C does, so that it clears up."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 @contextmanager

@@ -2,13 +2,12 @@
 
 import json
 import os
-import signal
 import sys
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from retick_cli import _models, _options
-from retick_cli._exits import FAILED, OK, Refusal, say, stage
+from retick_cli._exits import FAILED, OK, Refusal, say, stage, tidy_on_sigterm
 
 if TYPE_CHECKING:
     from retick_runner import SweepProgress
@@ -50,9 +49,12 @@ def execute(arguments: Namespace) -> int:
     names = "seeds ticks output dt stop_cell_count checkpoint_every workers scheduler backend"
     options = {name: getattr(arguments, name) for name in [*names.split(), "threads", "overwrite"]}
     latest: list[SweepProgress] = []
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with stage("sweep"), counter(arguments.model, "jobs", quiet=arguments.quiet) as show:
+        with (
+            tidy_on_sigterm(),
+            stage("sweep"),
+            counter(arguments.model, "jobs", quiet=arguments.quiet) as show,
+        ):
 
             def progress(now: "SweepProgress") -> None:
                 if not (arguments.quiet or sys.stderr.isatty()) and _is_news(now, latest):
@@ -65,10 +67,9 @@ def execute(arguments: Namespace) -> int:
                 arguments.model, grid=grid, parameters=parameters, progress=progress, **options
             )
     except KeyboardInterrupt:
-        say("sweep", "interrupted; the same command carries on from here")
+        without = ", without --overwrite," * bool(arguments.overwrite and latest)
+        say("sweep", f"interrupted; the same command{without} carries on from here")
         return FAILED
-    finally:
-        signal.signal(signal.SIGTERM, before)
     rows = table.select(["job", "seed", "parameters", "error"]).to_pylist()
     return _summarise([row for row in rows if row["error"]], latest[0], arguments)
 

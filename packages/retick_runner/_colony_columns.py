@@ -15,6 +15,8 @@ from retick_runner._series import Series, lanes
 
 Columns = dict[str, NDArray[Any]]
 
+TYPE_COUNT = "cells.type_"  # and its number
+
 _VECTORS = ("position", "direction")
 _SCALARS = ("length", "radius", "growth_rate", "cell_type", "fixed")
 
@@ -112,7 +114,7 @@ class Colony:
         volume = np.pi * radius**2 * (length + 2 * radius)
         totals = {"cells": len(length), "length": _sum(length), "volume": _sum(volume)}
         kinds, counts = np.unique(simulation.column("cell_type"), return_counts=True)
-        totals |= {f"cells.type_{k}": n for k, n in zip(kinds, counts.tolist(), strict=True)}
+        totals |= {f"{TYPE_COUNT}{k}": n for k, n in zip(kinds, counts.tolist(), strict=True)}
         for name, levels in zip(self.species_names, simulation.column("species").T, strict=True):
             totals[f"species.{name}"] = _sum(levels * volume)
         if simulation.has_signal_grid:

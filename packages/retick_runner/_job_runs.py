@@ -9,12 +9,12 @@ from typing import Any
 
 from retick import RetickError
 from retick._arguments import MAX_U64
-from retick._model_errors import located
 from retick_colony._batch import existing_periodic, periodic_name
 from retick_runner._colonies import ColonyRun
 from retick_runner._manifest import RunJob, RunManifest, RunManifestError
 from retick_runner._models import Model, open_model, start
 from retick_runner._resume import start_from
+from retick_runner._runs import locating
 
 _SLICE_SECONDS = 0.2
 
@@ -63,13 +63,8 @@ class JobRun:
         while self.ended is None:
             ticks = min(stride, job.maximum_steps - self.steps, every - self.steps % every)
             began = time.monotonic()
-            try:
+            with locating(self._model.name, self._model.file):
                 ran = self.run.step(ticks)
-            except RetickError:
-                raise
-            except (Exception, SystemExit) as error:
-                # It comes from the model's own callbacks, such as an observer that it attached.
-                raise located(error, self._model.name, self._model.file, {}) from error
             if not isinstance(self.run, ColonyRun):
                 fitting = ticks * _SLICE_SECONDS / max(time.monotonic() - began, 1e-9)
                 stride = max(1, min(4 * stride, int(fitting)))

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from retick import RetickError
 from retick._writing import write_whole
 from retick_colony._batch import periodic_name
+from retick_runner._colony_columns import TYPE_COUNT
 from retick_runner._jobs import Progress
 from retick_runner._manifest import RunJob
 from retick_runner._tables import arrow_array
@@ -79,7 +80,7 @@ class Folder:
         record = Record(identity, progress.steps, progress.hash, progress.ended)
         if earlier and self._checkpoint(job, earlier) == self._checkpoint(job, record):
             # The note must never describe another checkpoint than the one beside it.
-            self.forget(job)
+            self._note(job).unlink(missing_ok=True)
         write_whole(self._checkpoint(job, record), [progress.checkpoint])
         columns = {
             name: _one_list(pa.StructArray.from_arrays(map(arrow_array, pair), ["tick", "value"]))
@@ -92,8 +93,13 @@ class Folder:
                 os.remove(self._checkpoint(job, earlier))
         return record
 
-    def forget(self, job: RunJob) -> None:
-        self._note(job).unlink(missing_ok=True)
+    def discard(self, jobs: Sequence[RunJob]) -> None:
+        """Remove the table, and all that these jobs have left."""
+        (self.path / TABLE).unlink(missing_ok=True)
+        names = {job.id for job in jobs}
+        for file in sorted((self.path / "jobs").iterdir()):
+            if file.name.partition(".")[0] in names and file.suffix in (".parquet", ".rtk"):
+                file.unlink()
 
     def tabulate(
         self, jobs: Sequence[RunJob], records: Mapping[str, Record], errors: Mapping[str, str]
@@ -167,7 +173,10 @@ def _list_column(rows: Sequence[Mapping[str, Any]], name: str) -> Any:
         for row in rows
     ]
     ends = np.cumsum([0, *map(len, parts)])
-    return pa.LargeListArray.from_arrays(ends, pa.concat_arrays(parts))
+    values = pa.concat_arrays(parts)
+    # A type of cell that is absent has a count too, which a mean over jobs must not skip.
+    values = values.fill_null(0) if name.startswith(TYPE_COUNT) else values
+    return pa.LargeListArray.from_arrays(ends, values)
 
 
 def _parameter_column(values: Sequence[object]) -> Any:

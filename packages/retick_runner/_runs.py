@@ -1,11 +1,25 @@
 """The one way to drive a model, whether its `build` returned an engine or a colony."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import retick_checkpoint
 from retick import Engine, RetickError, RunReport
 from retick._files import FilePath
+from retick._model_errors import located
+
+
+@contextmanager
+def locating(name: str, file: str | None) -> Iterator[None]:
+    """Make a `RetickError` of what the model's own callbacks raise, such as an observer's."""
+    try:
+        yield
+    except RetickError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise located(error, name, file, {}) from error
 
 
 class Run:

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from retick import Engine, RetickError
-from retick._files import FilePath
+from retick._files import FilePath, path_bytes
 from retick_checkpoint._colony_json import is_json
 from retick_colony import ModelContext
 from retick_colony._checkpoints import SavedColony
@@ -19,7 +19,7 @@ SUFFIXES = (".rtk", ".rtl", ".partial", ".json")
 
 def open_stored(path: FilePath, stack: ExitStack, **options: Any) -> Engine | Player:
     """`options` are those of `retick_checkpoint.load`. What is opened lasts as long as `stack`."""
-    if os.fspath(path).endswith(".py"):
+    if path_bytes(path).endswith(b".py"):
         raise RetickError(
             f"{os.fspath(path)} is a model, not a log or a checkpoint; make one with "
             "`retick run MODEL --ticks N --replay LOG.rtl`"

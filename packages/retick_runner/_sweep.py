@@ -23,7 +23,7 @@ from retick_checkpoint._json_text import Fault, json_copy
 from retick_runner import _jobs
 from retick_runner._cluster import cluster, spread
 from retick_runner._jobs import Progress, Sweep, Task
-from retick_runner._manifest import BACKENDS, RunJob, manifest_bytes
+from retick_runner._manifest import BACKENDS, RunJob, load_run_manifest, manifest_bytes
 from retick_runner._models import Build, start
 from retick_runner._parcels import Parcel, pack
 from retick_runner._series import Series, continued
@@ -106,6 +106,9 @@ def sweep(
         ledger = _Ledger(folder, jobs, parcel, overwrite, progress or (lambda _: None))
         if ledger.left:
             client = stack.enter_context(cluster(scheduler, workers, len(ledger.left)))
+        if overwrite:
+            # Were this interrupted, the next call would take what is left of them for its own.
+            folder.discard(jobs)
         _write_manifest(folder.path, jobs, parcel)
         ledger.report()
         if ledger.left:
@@ -139,12 +142,9 @@ def _expand(
             parameters = json_copy({**fixed, **dict(zip(axes, point, strict=True))})
         except Fault as fault:
             raise RetickError(f"a parameter is not JSON: {fault}") from None
-        # An id follows from what the job is, so a sweep that is widened finds its old jobs.
-        digest = hashlib.sha256(json.dumps(parameters).encode()).hexdigest()[:10]
         for seed in numbers:
-            name = f"p{digest}-s{seed}" if parameters else f"s{seed}"
-            own: dict[str, Any] = {"id": name, "output": f"jobs/{name}.rtk", "seed": seed}
-            jobs.append(replace(template, parameters=parameters, **own))
+            name = _id(job := replace(template, parameters=parameters, seed=seed))
+            jobs.append(replace(job, id=name, output=f"jobs/{name}.rtk"))
     [(name, times)] = Counter(job.id for job in jobs).most_common(1)
     if times > 1:
         job = next(job for job in jobs if job.id == name)
@@ -153,6 +153,12 @@ def _expand(
             "list each seed and value once"
         )
     return jobs
+
+
+def _id(job: RunJob) -> str:
+    """It follows from what the job is, so a sweep that is widened finds its old jobs."""
+    digest = hashlib.sha256(json.dumps(job.parameters).encode()).hexdigest()[:10]
+    return f"p{digest}-s{job.seed}" if job.parameters else f"s{job.seed}"
 
 
 def _listed(name: str, values: object, example: str) -> list[object]:
@@ -166,17 +172,27 @@ def _claim(folder: Path, stack: ExitStack) -> None:
     """Make the folder, or check that it is a sweep's, and keep a second sweep out of it."""
     import locket
 
+    lock = folder / "jobs" / ".lock"
     try:
-        names = set(os.listdir(folder)) if os.path.lexists(folder) else set()
-        if names and "jobs" not in names:
+        is_used = os.path.lexists(folder) and os.listdir(folder)
+        # A copy of a sweep may have lost its hidden files.
+        if is_used and not lock.exists() and not _has_our_manifest(folder):
             raise RetickError(f"{folder} holds files that are not a sweep's; choose a new folder")
-        (folder / "jobs").mkdir(parents=True, exist_ok=True)
-        stack.enter_context(locket.lock_file(str(folder / "jobs" / ".lock"), timeout=0))
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        stack.enter_context(locket.lock_file(str(lock), timeout=0))
     except locket.LockError:
         raise RetickError(f"another sweep is running in {folder}; wait for it to end") from None
     except OSError as error:
         message = f"cannot use {str(folder)!r}: {error.strerror}; choose another folder"
         raise RetickError(message, code="io_error") from None
+
+
+def _has_our_manifest(folder: Path) -> bool:
+    try:
+        jobs = load_run_manifest(folder / MANIFEST).jobs
+    except RetickError:
+        return False
+    return all(job.output == f"jobs/{job.id}.rtk" and job.id == _id(job) for job in jobs)
 
 
 def _write_manifest(folder: Path, jobs: Sequence[RunJob], parcel: Parcel) -> None:

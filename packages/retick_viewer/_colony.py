@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retick_replay._state import keys
-from retick_runner._colony_columns import Colony
+from retick_runner._colony_columns import TYPE_COUNT, Colony
 from retick_viewer._shapes import Bodies, Floats, Ids, Menu, Shape, Values, Volume, categories
 from retick_viewer._walls import outlines
 
@@ -17,6 +17,7 @@ _FEW_FAMILIES = 8
 class ColonySubject:
     def __init__(self, colony: Colony) -> None:
         self._colony, self._simulation = colony, colony.simulation
+        self._types: set[str] = set()
 
     def menu(self) -> Menu:
         fields = [name for name in self._colony.cells() if name != "id"]
@@ -61,7 +62,9 @@ class ColonySubject:
         return None
 
     def totals(self) -> dict[str, float]:
-        return self._colony.totals()
+        totals = self._colony.totals()
+        self._types |= {name for name in totals if name.startswith(TYPE_COUNT)}
+        return totals | dict.fromkeys(sorted(self._types - totals.keys()), 0.0)
 
     def identify(self, entities: Ids) -> Ids:
         engine = self._simulation.engine

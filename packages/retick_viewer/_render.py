@@ -12,6 +12,7 @@ from retick import Engine, RetickError
 from retick._arguments import whole
 from retick._files import FilePath, path_bytes
 from retick._writing import write_whole
+from retick_colony import Simulation, SimulationController, native_simulation
 from retick_replay import Player
 from retick_runner._stored import chosen_ticks, open_stored, visit
 from retick_viewer._frames import Choice, Frame, Painter
@@ -26,7 +27,7 @@ _FRAME_RATE = 20
 
 
 def render(
-    source: Engine | FilePath,
+    source: Engine | Simulation | SimulationController | FilePath,
     output: FilePath,
     *,
     tick: int | None = None,
@@ -39,7 +40,7 @@ def render(
     width: int = 800,
     **options: Any,
 ) -> range:
-    """Draw an engine, a checkpoint or a log as the PNG, SVG or GIF that `output` names.
+    """Draw an engine, a colony, a checkpoint or a log as the PNG, SVG or GIF that `output` names.
 
     A log is drawn at `tick`, by default its last; a GIF shows each `every`-th from `start` to
     that. `options` are those of `retick_checkpoint.load`. Returns the ticks that were drawn.
@@ -55,6 +56,8 @@ def render(
     choice = Choice(colour, grid, axis, layer)
     with ExitStack() as stack:
         opened: Engine | Player
+        if isinstance(source, Simulation | SimulationController):
+            source = native_simulation(source).engine
         if isinstance(source, Engine):
             opened, name = source, source._origin.get("model", "the world")
         else:

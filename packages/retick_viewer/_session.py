@@ -99,8 +99,10 @@ class Session:
                 self._step(1)
             case {"do": "reset"}:
                 self.playing = False
-                self._source.reset()
-                self._begin()
+                try:
+                    self._source.reset()
+                finally:
+                    self._begin()
             case {"do": "speed", "value": int() | float() as speed} if speed in SPEEDS:
                 self.speed, self._due = float(speed), time.monotonic()
             case {"do": "seek", "value": str(tick)}:

@@ -11,6 +11,7 @@ from retick_replay import MismatchError, Player
 from retick_replay._compare import Comparison
 from retick_runner import Run
 from retick_runner._colonies import run_of
+from retick_runner._runs import locating
 from retick_viewer._shapes import Ids
 
 _SHOWN_DIFFERENCES = 8
@@ -58,20 +59,23 @@ class Live(Source):
     can_run = True
 
     def __init__(self, name: str, start: Callable[[], Run], output: str | None) -> None:
-        self._start, self._run = start, _ready(start())
+        self._start, self._run = start, _ready(start(), name)
         super().__init__([name], [self._run.engine])
         self.output = output
         if output is not None:
             self._run.check_output(output)
 
     def step(self, ticks: int) -> int:
-        return self._run.step(ticks)
+        with locating(self.names[0], None):
+            return self._run.step(ticks)
 
     def reset(self) -> None:
         # The old run stays if the model no longer builds.
-        fresh = _ready(self._start())
-        self.close()
-        self._run, self.engines = fresh, [fresh.engine]
+        fresh = _ready(self._start(), self.names[0])
+        try:
+            self.close()
+        finally:
+            self._run, self.engines = fresh, [fresh.engine]
 
     def save(self) -> str:
         if self.output is None:
@@ -80,12 +84,14 @@ class Live(Source):
         return f"saved tick {self.tick} in {self.output}"
 
     def close(self) -> None:
-        self._run.engine.shutdown()
+        with locating(self.names[0], None):
+            self._run.engine.shutdown()
 
 
-def _ready(run: Run) -> Run:
+def _ready(run: Run, name: str) -> Run:
     """Compile now, so that the first tick's time is a tick's."""
-    run.step(0)
+    with locating(name, None):
+        run.step(0)
     return run
 
 

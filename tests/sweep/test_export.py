@@ -13,6 +13,7 @@ import retick_colony
 from retick_cli import main
 from retick_replay import Player, Recorder
 from retick_runner import export, load, start
+from tests.cli.commands import started, wait_until
 
 REASON = "needs the extra: pip install '.[sweep]'"
 pq, zarr = (pytest.importorskip(name, reason=REASON) for name in ("pyarrow.parquet", "zarr"))
@@ -132,3 +133,12 @@ def test_nothing_is_lost_to_an_export_that_is_refused_or_fails(capsys):
     assert sorted(os.listdir()) == ["a.rtl", "out", "wider.rtk"]
     assert Path("out/export.json").read_text() == index
     assert export("a.rtl", "out", overwrite=True)["Census.parquet"] == 4
+
+
+def test_an_export_that_is_terminated_leaves_nothing():
+    record("a.rtl", 20_000, "life", width=4)
+    with started("export", "a.rtl", "--output", "out", "--backend", "interp") as process:
+        wait_until(lambda: list(Path().glob(".out.*/new/grids.zarr")))
+        process.terminate()
+        assert "interrupted" in process.communicate(timeout=60)[1]
+    assert os.listdir() == ["a.rtl"]

@@ -346,3 +346,48 @@ def test_two_sweeps_cannot_share_a_folder(client):
             run(client)
 
     sweep("walk.py", seeds=[1], ticks=1, output="out", scheduler=client, progress=second)
+
+
+def test_a_folder_is_not_a_sweeps_just_for_having_jobs(client):
+    Path("out/jobs").mkdir(parents=True)
+    Path("out/manifest.json").write_text("mine")
+    with pytest.raises(rt.RetickError, match="not a sweep's"):
+        run(client)
+    assert Path("out/manifest.json").read_text() == "mine"
+    run(client, output="real", ticks=1)
+    os.remove("real/jobs/.lock")
+    assert run(client, output="real", ticks=1)[1].skipped == 2
+
+
+def test_an_interrupted_overwrite_leaves_nothing_of_the_old_jobs(client):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    run(client, ticks=1)
+    Path("steps.py").write_text("STRIDE = 2.0\n")
+    options = {"seeds": range(2), "ticks": 1, "output": "out", "scheduler": client}
+    with pytest.raises(KeyboardInterrupt):
+        sweep("walk.py", **options, overwrite=True, progress=interrupt)
+    assert os.listdir("out/jobs") == [".lock"] and not os.path.exists("out/results.parquet")
+    assert run(client, ticks=1)[1].finished == 2
+
+
+SWITCH = """
+import retick_colony as rc
+
+def build(context):
+    simulation, kind = context.simulation(), context.seed
+    simulation.add_cell(rc.CellInit(length=2.0))
+    def regulate(step):
+        return rc.StepPlan(updates=rc.ColumnUpdate(step.columns.id, cell_type=[kind]))
+    return rc.NativeController(
+        simulation, rng=context.rng, model_id="switch", model_version=1, regulate=regulate
+    )
+"""
+
+
+def test_a_type_of_cell_that_is_absent_counts_as_zero(client):
+    Path("switch.py").write_text(SWITCH)
+    table, _ = run(client, "switch.py", ticks=2, dt=0.01)
+    assert table["cells.type_0"].to_pylist() == [[1, 1, 1], [1, 0, 0]]
+    assert table["cells.type_1"].to_pylist() == [[0, 0, 0], [0, 1, 1]]

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import retick_colony as rc
+from retick import RetickError
+from retick_runner import load
 from retick_viewer import render
 from retick_viewer._frames import Choice, Painter
 from retick_viewer._subjects import subject_of
@@ -77,3 +79,23 @@ def test_a_signal_lies_where_the_grid_says():
 def test_a_walls_outline_lies_on_it(wall, distance):
     points = outlines([wall], np.full(3, -1.0), np.full(3, 1.0)).reshape(-1, 3)
     assert len(points) >= 6 and np.allclose(distance(points), 0, atol=1e-5)
+
+
+def test_a_type_that_dies_out_is_plotted_as_zero():
+    simulation = rc.Simulation(threads=1)
+    cell = simulation.add_cell(rc.CellInit(cell_type=3))
+    subject = subject_of(simulation.engine)
+    assert subject.totals()["cells.type_3"] == 1
+    simulation.remove_cell(cell)
+    assert subject.totals()["cells.type_3"] == 0
+
+
+def test_render_takes_what_a_colonys_build_returns(tmp_path):
+    controller = load("growth", backend="interp", threads=1)
+    pictures = set()
+    for source in controller, controller.simulation, controller.simulation.engine:
+        render(source, tmp_path / "a.png", width=200)
+        pictures.add((tmp_path / "a.png").read_bytes())
+    assert len(pictures) == 1
+    with pytest.raises(RetickError, match="give the name of a file"):
+        render(None, tmp_path / "a.png")

@@ -217,6 +217,29 @@ def test_a_failed_tick_is_shown_and_reset_starts_again():
         assert not head["canRun"] and "--model" in head["message"]
 
 
+OBSERVED = """
+class Stumbler:
+    def on_tick(self, engine):
+        assert engine.tick < 3, "too far"
+
+    def on_finish(self, engine):
+        assert engine.tick == 0, "too late"
+
+def build(context):
+    engine = context.engine()
+    engine.attach(Stumbler())
+    return engine
+"""
+
+
+def test_an_observer_that_raises_does_not_end_the_viewer():
+    Path("model.py").write_text(OBSERVED)
+    with page_of("model.py", "--play") as page:
+        assert "model.py:4" in page.frame(lambda head: "too far" in head["message"])["message"]
+        page.ask("reset")
+        assert page.frame(lambda head: "too late" in head["message"])["tick"] == "0"
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

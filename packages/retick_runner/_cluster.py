@@ -3,8 +3,10 @@
 import logging
 import os
 import queue
+import signal
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
 from retick import RetickError
@@ -34,17 +36,19 @@ def cluster(scheduler: Any, workers: int | None, calls: int) -> Iterator[Any]:
             # Sampling stacks for a dashboard that we do not show would only cost time.
             settings = {"distributed.worker.profile.enabled": False}
             stack.enter_context(dask.config.set(settings))
-            scheduler = stack.enter_context(
-                distributed.LocalCluster(
-                    n_workers=min(count, max(calls, 1)),
-                    threads_per_worker=1,
-                    host="127.0.0.1",
-                    dashboard_address="127.0.0.1:0",
-                    scheduler_kwargs={"dashboard": False},
-                    memory_limit=0,
-                    silence_logs=logging.CRITICAL,
+            with _deaf_to_ctrl_c():
+                scheduler = stack.enter_context(
+                    distributed.LocalCluster(
+                        n_workers=min(count, max(calls, 1)),
+                        threads_per_worker=1,
+                        host="127.0.0.1",
+                        dashboard_address="127.0.0.1:0",
+                        scheduler_kwargs={"dashboard": False},
+                        memory_limit=0,
+                        preload=[__name__],
+                        silence_logs=logging.CRITICAL,
+                    )
                 )
-            )
         if not isinstance(client := scheduler, distributed.Client):
             try:
                 client = distributed.Client(
@@ -58,6 +62,26 @@ def cluster(scheduler: Any, workers: int | None, calls: int) -> Iterator[Any]:
                 ) from None
             stack.enter_context(client)
         yield client
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Hold it back from the threads and processes that the block starts.
+
+    A terminal sends it to the workers too, which would each print a traceback. We close them.
+    """
+    resource_tracker.ensure_running()  # Starting it later would lift the mask.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def dask_setup(_worker: object) -> None:
+    """Dask calls this as a worker starts. Programs that it runs must hear Ctrl-C again."""
+    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
 
 
 def spread(

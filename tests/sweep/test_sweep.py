@@ -14,7 +14,7 @@ import retick as rt
 import retick_checkpoint
 from retick_cli import main
 from retick_runner import _job_runs, _jobs, _parcels, load, load_run_manifest, start, sweep
-from tests.cli.commands import started, wait_until
+from tests.cli.commands import RETICK, started, wait_until
 
 distributed = pytest.importorskip("distributed", reason="needs the extra: pip install '.[sweep]'")
 pq = pytest.importorskip("pyarrow.parquet", reason="needs the extra: pip install '.[sweep]'")
@@ -391,3 +391,28 @@ def test_a_type_of_cell_that_is_absent_counts_as_zero(client):
     table, _ = run(client, "switch.py", ticks=2, dt=0.01)
     assert table["cells.type_0"].to_pylist() == [[1, 1, 1], [1, 0, 0]]
     assert table["cells.type_1"].to_pylist() == [[0, 0, 0], [0, 1, 1]]
+
+
+def test_the_local_cluster_is_on_loopback_and_ctrl_c_ends_it_quietly():
+    import psutil
+
+    heard = "import signal; assert not signal.pthread_sigmask(signal.SIG_BLOCK, [])\n"
+    Path("walk.py").write_text(heard + WALK)
+    command = "sweep walk.py --seeds 1 --ticks 100000 --checkpoint-every 1 --output out --quiet"
+    with subprocess.Popen(
+        [RETICK, *command.split(), "--backend", "interp"],
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | {"WALK_PAUSE": "0.01"},
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            wait_until(lambda: os.path.exists("out/jobs/s1.parquet"))
+            family = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
+            hosts = {link.laddr.ip for each in family for link in each.net_connections()}
+        finally:
+            os.killpg(process.pid, signal.SIGINT)
+        errors = process.communicate(timeout=60)[1]
+    assert hosts == {"127.0.0.1"}
+    assert errors == "retick-sweep: interrupted; the same command carries on from here\n"

@@ -96,9 +96,8 @@ def test_a_pass_against_cellmodeller2(kind, isa, ratios, tmp_path):
     apart = np.linalg.norm(ours.column("position") - np.load(path)["position"], axis=1)
     assert np.median(apart) < 0.01
     name = f"{kind} pass, 7,000 cells: CellModeller2 / Retick"
-    target = 8 if kind == "packed" else None
-    ratios.add(f"{name}, 1 thread", slow, one, at_least=target)
-    ratios.add(f"{name}, all threads", slow, many, at_least=target)
+    ratios.add(f"{name}, 1 thread", slow, one, at_least=8)
+    ratios.add(f"{name}, all threads", slow, many, at_least=8)
 
 
 def tiled(state, copies, isa=None):

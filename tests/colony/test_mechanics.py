@@ -1,4 +1,3 @@
-import json
 import re
 
 import numpy as np
@@ -18,7 +17,6 @@ from retick_colony import (
     SolverBreakdown,
     SolverStatus,
     SphereConstraintInit,
-    load_checkpoint,
 )
 from tests.colony import oracle
 from tests.colony.colonies import Culture, add_walls, scatter, square
@@ -197,32 +195,3 @@ def test_an_overflow_is_a_breakdown(coefficient, breakdown):
 def test_bad_parameters_are_refused_by_name(given, error, cause):
     with pytest.raises(error, match=cause):
         Simulation().relax_cell_mechanics(*given)
-
-
-@pytest.mark.parametrize(
-    ("name", "steps", "split_above", "tolerance"),
-    [
-        ("growth_mechanics_1step", 1, None, 3e-4),
-        ("contact_pairs", 1, None, 3e-4),
-        ("constraints_plane_sphere", 5, None, 2e-3),
-        ("fixed_cells", 5, None, 2e-3),
-        ("growth_mechanics_division", 20, 3.0, 2e-3),
-    ],
-)
-def test_cellmodeller2s_own_runs_continue_alike_under_its_length_rule(
-    name, steps, split_above, tolerance, shared
-):
-    folder = shared / "data/microsimulator/checkpoints"
-    simulation = load_checkpoint(folder / f"v8_{name}.json")
-    for _ in range(steps):
-        if split_above:
-            simulation.divide_cells(
-                simulation.column("id")[simulation.column("length") > split_above]
-            )
-        simulation.step(0.05)
-        simulation.relax_cell_mechanics(extend=True)
-    after = json.loads((folder / f"v8_{name}.after{steps}.json").read_text())["simulation"]
-    assert simulation.time == after["time"]
-    for key in ("id", "position", "direction", "length"):
-        expected = [cell[key] for cell in after["world"]["cells"]]
-        np.testing.assert_allclose(simulation.column(key), expected, atol=tolerance, err_msg=key)

@@ -52,12 +52,20 @@ def test_every_file_loads_with_exactly_its_stored_values(folder, tmp_path):
             assert contains(again["integrity"], stored["integrity"]), path.name
 
 
+def test_the_three_tests_below_leave_no_continuation_out(folder):
+    words = ("Simulation.step", "relax", "cm run")
+    taken = [entry["file"] for word in words for entry in continuations(folder, word)]
+    assert sorted(taken) == sorted(path.name for path in folder.glob("*.after*.json"))
+
+
 def test_growth_and_chemistry_continue_as_the_peers_did(folder, tmp_path):
     for entry in continuations(folder, "Simulation.step"):
         simulation, recipe = rc.load_checkpoint(folder / entry["continues"]), entry["recipe"]
         for _ in range(recipe["steps"]):
             simulation.step(recipe["dt"])
-        assert_close(simulation, read(folder / entry["file"]), tmp_path, 1e-6, 2e-5, 1e-4)
+        # These solves stopped sooner: chemistry/test_upstream.py shows it to be the whole cause.
+        signals = 1e-4 if entry["version"] in (5, 7) else 5e-6
+        assert_close(simulation, read(folder / entry["file"]), tmp_path, 1e-6, 2e-5, signals)
 
 
 def test_mechanics_continue_as_the_peers_did_but_for_its_lengthening(folder, tmp_path):

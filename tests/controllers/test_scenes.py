@@ -31,10 +31,11 @@ def digests(path):
     return json.loads(Path(path).read_text())["integrity"]
 
 
-def test_a_new_process_on_another_back_end_goes_on_bit_for_bit():
+def check_resume(scenes, first, second):
+    """200 steps on the `first` back end equal 100, and 100 in a new process on the `second`."""
     hashes = {}
-    for scene in COLONY_SCENES:
-        with start(scene, seed=5, backend="interp", threads=1, isa="baseline") as run:
+    for scene in scenes:
+        with start(scene, seed=5, backend=first, threads=1, isa="baseline") as run:
             run.step(100)
             run.save(f"{scene}.json")
             run.save(f"{scene}.rtk")
@@ -45,10 +46,14 @@ def test_a_new_process_on_another_back_end_goes_on_bit_for_bit():
             assert state.next_id > next_id
             if scene == "trap":
                 assert cells - set(state.cells["id"]) - set(state.parents), "none was washed out"
-    assert in_new_process(RUN_ON, "native", *COLONY_SCENES) == hashes
-    for scene in COLONY_SCENES:
+    assert in_new_process(RUN_ON, second, *scenes) == hashes
+    for scene in scenes:
         for form in ("json", "rtk"):
             assert digests(f"{scene}.{form}.resumed.json") == digests(f"{scene}.unbroken.json")
+
+
+def test_a_new_process_on_another_back_end_goes_on_bit_for_bit():
+    check_resume(COLONY_SCENES, "interp", "native")
 
 
 @pytest.mark.parametrize("form", ["json", "rtk"])

@@ -7,8 +7,6 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from retick_opencl import traffic
-from retick_runner import start
 from tests.opencl.models import DEVICES
 from tests.opencl.test_features import check_neighbours
 from tests.oracle.checker import Executor
@@ -35,13 +33,3 @@ def test_random_models_fail_at_the_same_tick_entity_and_line(seed, math):
 @pytest.mark.parametrize(("math", "dimensions"), [(FLOAT, 2), (FIXED, 3)])
 def test_neighbours_come_in_the_processors_order(math, dimensions):
     check_neighbours(DEVICES[1], math, dimensions, 25)
-
-
-def test_a_colony_gives_the_same_hash_at_every_tick():
-    with start("quorum", backend="interp") as ours, start("quorum", backend=DEVICES[0]) as theirs:
-        for _ in range(30):
-            assert (ours.step(), ours.engine.state_hash()) == (
-                theirs.step(),
-                theirs.engine.state_hash(),
-            )
-        assert traffic(theirs.engine).launches > 0

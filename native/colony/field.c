@@ -329,23 +329,28 @@ static rtk_status refuse_level(const rtk_field_step *step, uint32_t level, const
         rtk_grid_coordinate(grid, site, 1), rtk_grid_coordinate(grid, site, 2), advice);
 }
 
-static rtk_status refuse_solve(const rtk_field_step *step, double residual, double allowed)
+// The first level whose value has the highest bits: the most negative, or else the largest.
+static rtk_status find_worst(const rtk_field_step *step, const float *by_level, uint32_t *worst)
 {
-    uint32_t count = level_count(step->grid), worst = 0;
-    uint32_t *squares = rtk_module_allocate(step->colony->module, count * sizeof *squares);
-    if (squares == NULL) {
+    uint32_t count = level_count(step->grid);
+    float *values = rtk_module_allocate(step->colony->module, count * sizeof *values);
+    *worst = 0;
+    if (values == NULL) {
         return rtk_colony_no_memory(step->colony, "the signal grid");
     }
-    rtk_status status = rtk_compute_download(step->colony->engine, squares, step->work->moved.data,
-                                             count * sizeof *squares);
+    rtk_status status =
+        rtk_compute_download(step->colony->engine, values, by_level, count * sizeof *values);
     for (uint32_t i = 0; status == RTK_OK && i < count; i++) {
-        worst =
-            rtk_pack_f32(rtk_unpack_f32(squares[i])) > rtk_pack_f32(rtk_unpack_f32(squares[worst]))
-                ? i
-                : worst;
+        *worst = rtk_pack_f32(values[i]) > rtk_pack_f32(values[*worst]) ? i : *worst;
     }
-    rtk_module_release(step->colony->module, squares);
-    RTK_COLONY_TRY(status);
+    rtk_module_release(step->colony->module, values);
+    return status;
+}
+
+static rtk_status refuse_solve(const rtk_field_step *step, double residual, double allowed)
+{
+    uint32_t worst;
+    RTK_COLONY_TRY(find_worst(step, step->work->moved.data, &worst));
     if (!(residual <= DBL_MAX)) {
         return refuse_level(step, worst, "the signal solve overflowed for",
                             "take a smaller dt, or use larger units");
@@ -436,9 +441,13 @@ rtk_status rtk_field_finish(const rtk_field_step *step, const float **levels)
                             native ? "take a smaller dt, or use larger units"
                                    : "the grid's explicit step is unstable, so take a smaller dt");
     }
+    // An implicit solve spreads a deficit, so the first negative site can be far from its cause.
+    uint32_t lowest;
+    RTK_COLONY_TRY(find_worst(step, change, &lowest));
+    RTK_COLONY_TRY(rtk_compute_download(engine, &level, change + lowest, sizeof level));
     char problem[64];
     snprintf(problem, sizeof problem, "the step would give the negative level %.3g to", level);
-    return refuse_level(step, first, problem,
+    return refuse_level(step, lowest, problem,
                         grid->integration == RTK_CRANK_NICOLSON
                             ? "take a smaller dt, make uptake fall to 0 with the level, or use "
                               "SignalIntegrationKind.BACKWARD_EULER, which does not overshoot"

@@ -170,6 +170,16 @@ def test_a_negative_level_names_its_site_and_changes_nothing(integration):
 
 
 @pytest.mark.parametrize("integration", INTEGRATORS)
+def test_of_many_negative_levels_the_lowest_is_named(integration):
+    simulation = holding(plain((7, 7, 1), [1], integration=integration), [0] * 49, 1)
+    rates = RatePlanBuilder()
+    simulation.set_coupled_rate_plan(rates.coupled_plan(1, 1, [1.0], [-30.0]))
+    simulation.add_cell(CellInit(position=(4.9, 3.9, 0)))
+    with pytest.raises(RuntimeError, match=r"at site \(5, 4, 0\)"):
+        simulation.step(0.1)
+
+
+@pytest.mark.parametrize("integration", INTEGRATORS)
 def test_a_level_that_overflows_is_refused(integration):
     reaction = SignalGridAffineReaction(source_rates=[0, 3e38], loss_rates=[0, 0])
     simulation = holding(plain((2, 1, 1), [0], reaction=reaction, integration=integration))

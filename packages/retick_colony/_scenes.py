@@ -172,6 +172,10 @@ def _decode(document: Any) -> SceneFrame:
         "integrity": closed({"algorithm": one_of("sha256"), "frame": string}),
         "frame": any_object,
     }
+    # Another kind of file is better told so than told of its keys.
+    any_object(document)
+    if "format" in document:
+        check_at("format", envelope["format"], document["format"])
     closed(envelope)(document)
     data = document["frame"]
     check_at("frame", _frame_rule(document["version"]), data)

@@ -44,6 +44,12 @@ def test_a_changed_scene_is_refused(old, new, expected):
         rc.parse_scene(rc.dumps_scene(rc.capture_scene(colony())).replace(old, new))
 
 
+def test_a_checkpoint_is_told_that_it_is_no_scene(tmp_path):
+    rc.save_checkpoint(colony(), tmp_path / "a.json")
+    with pytest.raises(rc.SceneError, match=r"\$\.format: .*checkpoint.*must be.*scene"):
+        rc.load_scene(tmp_path / "a.json")
+
+
 def test_the_channel_budget_binds_scenes_and_not_checkpoints(tmp_path):
     assert len(rc.capture_scene(colony(1, species=4096)).channel_metadata.species) == 4096
     rc.save_checkpoint(colony(1, species=4097), tmp_path / "a.json")

@@ -16,9 +16,9 @@ import pytest
 from benchmarks.colony_runs import MODELS, seconds, setting
 
 
-@pytest.mark.parametrize(("model", "target"), [("rods.py", 10), ("threshold.py", None)])
-def test_a_run_to_ten_thousand_cells(model, target, ratios):
+@pytest.mark.parametrize("model", ["rods.py", "threshold.py"])
+def test_a_run_to_ten_thousand_cells(model, ratios):
     run = MODELS / model, 10_000, 0.05
     peer = seconds(setting("RETICK_CELLMODELLER2"), "cellmodeller2", *run, 1)
     ours = seconds(sys.executable, "retick", *run, 3, THREADS="1")
-    ratios.add(f"{model} to 10k cells: CellModeller2 / Retick", peer, ours, at_least=target)
+    ratios.add(f"{model} to 10k cells: CellModeller2 / Retick", peer, ours, at_least=10)

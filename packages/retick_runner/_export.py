@@ -52,14 +52,14 @@ def export(
     paths = [files] if isinstance(files, str | os.PathLike) else list(files)
     if not paths:
         raise RetickError("there is nothing to export; give a log or checkpoints")
+    names = _names(paths)
     every = whole("every", every, 1)
     with _drafted(Path(os.fsdecode(path_bytes(output))), overwrite) as folder:
         sources: list[object] = []
         with ExitStack() as files_open:
             writer = _Writer(folder, csv, files_open)
-            for path in paths:
+            for path, name in zip(paths, names, strict=True):
                 with ExitStack() as stack:
-                    name = os.path.basename(path)
                     opened = open_stored(path, stack, **options)
                     ticks = chosen_ticks(opened, name, start, stop, every)
                     writer.file = name if len(paths) > 1 else None
@@ -72,6 +72,13 @@ def export(
         index = {"format": "retick-export", "version": VERSION, "sources": sources}
         (folder / INDEX).write_text(json.dumps(index | {"rows": writer.rows()}, indent=2) + "\n")
     return writer.rows()
+
+
+def _names(paths: Sequence[FilePath]) -> list[str]:
+    """With their folders only if it takes those to tell them apart."""
+    given = [os.fsdecode(path_bytes(path)) for path in paths]
+    short = [os.path.basename(path) for path in given]
+    return short if len(set(short)) == len(short) else given
 
 
 @contextmanager

@@ -142,3 +142,11 @@ def test_an_export_that_is_terminated_leaves_nothing():
         process.terminate()
         assert "interrupted" in process.communicate(timeout=60)[1]
     assert os.listdir() == ["a.rtl"]
+
+
+def test_files_of_one_name_are_told_apart_by_their_folders():
+    for folder in "a", "b":
+        os.mkdir(folder)
+        record(f"{folder}/run.rtl", 1, "life", width=4)
+    export(["a/run.rtl", Path("b/run.rtl")], "out", start=1, backend="interp")
+    assert pq.read_table("out/Census.parquet")["file"].to_pylist() == ["a/run.rtl", "b/run.rtl"]

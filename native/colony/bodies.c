@@ -119,6 +119,8 @@ rtk_status rtk_bodies_load(rtk_colony *colony, const rtk_geometry *from, float d
     rtk_workshop *shop = colony->workshop;
     shop->rows = 0;
     shop->is_indexed = false;
+    shop->skin = 0;
+    shop->lists = 0;
     if (shop->count > MAX_CELLS) {
         return rtk_colony_refuse(colony, RTK_COLONY_BAD_STATE,
                                  "mechanics takes at most %u cells; remove some", MAX_CELLS);

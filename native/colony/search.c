@@ -1,4 +1,5 @@
 // Finding contacts, and keeping those that a tick has seen.
+#include <stdlib.h>
 #include <string.h>
 
 #include "colony/body_routines.h"
@@ -12,6 +13,10 @@
 #define BIN_LENGTH 0.75f
 #define BIN_WIDTH 2.0f
 #define BINS_PER_CELL 8u
+// Pairs within this many typical reaches of touching are listed for a tick's later searches.
+#define SKIN 0.3f
+// Bodies that outrun this many lists in a tick are served better by the grid.
+#define MAX_LISTS 2u
 #define MAX_ROWS (1u << 29)
 #define MAX_WALLS (1u << 28)
 
@@ -80,12 +85,16 @@ static rtk_status group(rtk_colony *colony, const grouping *job)
     return RTK_OK;
 }
 
+static float typical_reach(const rtk_workshop *shop)
+{
+    uint32_t size = shop->tally.sizes / rtk_groups_of(shop->count, RTK_SURVEY_GROUP);
+    return rtk_unpack_f32(rtk_max_u32(size, 8) << RTK_SIZE_SHIFT) + shop->settings.contact_margin;
+}
+
 static rtk_bins bins_for(const rtk_workshop *shop)
 {
     const rtk_tally *tally = &shop->tally;
-    uint32_t size = tally->sizes / rtk_groups_of(shop->count, RTK_SURVEY_GROUP);
-    float reach =
-        rtk_unpack_f32(rtk_max_u32(size, 8) << RTK_SIZE_SHIFT) + shop->settings.contact_margin;
+    float reach = typical_reach(shop);
     rtk_bins bins = {0};
     for (uint32_t axis = 0; axis < 3; axis++) {
         bins.origin[axis] = rtk_unordered(tally->low[axis]);
@@ -117,24 +126,35 @@ rtk_status rtk_search_bin(rtk_colony *colony, const rtk_body *bodies)
                                      RTK_BENCH_BIN_STARTS, RTK_BENCH_MEMBERS});
 }
 
+static rtk_status refuse_rows(rtk_colony *colony)
+{
+    return rtk_colony_no_memory(colony, "the contacts of cells that overlap so much");
+}
+
+static rtk_status reserve_rows(rtk_colony *colony, uint32_t more)
+{
+    rtk_workshop *shop = colony->workshop;
+    if (more > MAX_ROWS - shop->rows) {
+        return refuse_rows(colony);
+    }
+    size_t room = (size_t)shop->rows + more + RTK_GROUP;
+    RTK_COLONY_TRY(rtk_array_reserve(colony->engine, &shop->benches[RTK_BENCH_ENDS], room,
+                                     2 * sizeof(uint32_t)));
+    return rtk_array_reserve(colony->engine, &shop->benches[RTK_BENCH_TAGS], room,
+                             sizeof(uint32_t));
+}
+
 // Scans the counts, and makes room for as many more contacts. A total that wrapped around is told
 // by a start that is above it.
 static rtk_status make_room(rtk_colony *colony, uint32_t count, uint32_t *found)
 {
-    rtk_workshop *shop = colony->workshop;
     rtk_engine *engine = colony->engine;
     uint32_t *counts = rtk_bench_of(colony, RTK_BENCH_COUNTS), total[2];
     rtk_compute_scan(engine, counts, count);
     rtk_compute_reduce(engine, RTK_MAX_U32, counts, count, counts + count + 1);
     RTK_COLONY_TRY(rtk_compute_download(engine, total, counts + count, sizeof total));
     *found = total[0];
-    if (total[1] > total[0] || *found > MAX_ROWS - shop->rows) {
-        return rtk_colony_no_memory(colony, "the contacts of cells that overlap so much");
-    }
-    size_t room = (size_t)shop->rows + *found + RTK_GROUP;
-    RTK_COLONY_TRY(
-        rtk_array_reserve(engine, &shop->benches[RTK_BENCH_ENDS], room, 2 * sizeof(uint32_t)));
-    return rtk_array_reserve(engine, &shop->benches[RTK_BENCH_TAGS], room, sizeof(uint32_t));
+    return total[1] > total[0] ? refuse_rows(colony) : reserve_rows(colony, *found);
 }
 
 static uint32_t *next_ends(const rtk_colony *colony)
@@ -147,10 +167,29 @@ static uint32_t *next_tags(const rtk_colony *colony)
     return (uint32_t *)rtk_bench_of(colony, RTK_BENCH_TAGS) + colony->workshop->rows;
 }
 
-rtk_status rtk_search_cells(rtk_colony *colony)
+static rtk_status list_partners(rtk_colony *colony)
 {
     rtk_workshop *shop = colony->workshop;
-    uint32_t groups = rtk_groups_of(shop->count, RTK_SEARCH_GROUP), found;
+    uint32_t bodies = rtk_body_room(shop), groups = bodies / RTK_GROUP;
+    size_t room = 2 * (size_t)shop->rows + 3 * (size_t)bodies + RTK_PARTNER_RUN;
+    RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_PARTNERS, room, sizeof(uint32_t)));
+    const rtk_partner_buffers buffers = {rtk_known_of(colony),
+                                         rtk_bench_of(colony, RTK_BENCH_PARTNERS)};
+    rtk_list_partners(colony->engine, groups + 1, &buffers, &(rtk_count_values){groups});
+    shop->has_partners = true;
+    return RTK_OK;
+}
+
+// Puts what it finds after the rows. The grid is made afresh if the bodies have moved.
+static rtk_status search_grid(rtk_colony *colony, rtk_contact_rules rules, bool skips_known,
+                              uint32_t *found)
+{
+    rtk_workshop *shop = colony->workshop;
+    if (shop->is_indexed) {
+        RTK_COLONY_TRY(shop->has_partners ? RTK_OK : list_partners(colony));
+        RTK_COLONY_TRY(rtk_search_bin(colony, rtk_bench_of(colony, RTK_BENCH_BODIES)));
+    }
+    uint32_t groups = rtk_groups_of(shop->count, RTK_SEARCH_GROUP);
     size_t stride = (size_t)groups * RTK_SEARCH_GROUP + RTK_SEARCH_GROUP;
     RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_SPHERES, stride, 4 * sizeof(float)));
     RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_COUNTS, (size_t)groups + 2, sizeof(uint32_t)));
@@ -178,16 +217,157 @@ rtk_status rtk_search_cells(rtk_colony *colony)
                                   .known = rtk_known_of(colony),
                                   .counts = rtk_bench_of(colony, RTK_BENCH_COUNTS),
                                   .rooms = rtk_bench_of(colony, RTK_BENCH_MATRIX)};
-    rtk_search_values values = {bins_for(shop),   rtk_pair_rules(&shop->settings),
-                                shop->count,      shop->flat,
-                                shop->is_indexed, 0};
+    rtk_search_values values = {bins_for(shop), rules, shop->count, shop->flat, skips_known, 0};
     rtk_search_pairs(colony->engine, groups, &buffers, &values);
-    RTK_COLONY_TRY(make_room(colony, groups, &found));
+    RTK_COLONY_TRY(make_room(colony, groups, found));
     buffers.known = rtk_known_of(colony);
     buffers.ends = next_ends(colony);
     buffers.tags = next_tags(colony);
     values.is_counted = 1;
-    rtk_search_pairs(colony->engine, found > 0 ? groups : 0, &buffers, &values);
+    rtk_search_pairs(colony->engine, *found > 0 ? groups : 0, &buffers, &values);
+    return RTK_OK;
+}
+
+// After a tick's first solve the bodies move little, so on the processor its later searches test
+// only a list of the pairs that were near. They find what the grid would, and put it in the grid's
+// order, so the list changes no bit.
+
+static rtk_near_buffers near_buffers(const rtk_colony *colony)
+{
+    return (rtk_near_buffers){
+        rtk_bench_of(colony, RTK_BENCH_BODIES), rtk_bench_of(colony, RTK_BENCH_ANCHORS),
+        rtk_bench_of(colony, RTK_BENCH_NEAR),   rtk_known_of(colony),
+        rtk_bench_of(colony, RTK_BENCH_SEEN),   rtk_bench_of(colony, RTK_BENCH_COUNTS)};
+}
+
+// Forgets the list once two bodies could together have crossed its skin.
+static rtk_status check_near(rtk_colony *colony)
+{
+    uint32_t groups = rtk_body_room(colony->workshop) / RTK_GROUP;
+    RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_COUNTS, (size_t)groups + 1, sizeof(uint32_t)));
+    const rtk_near_buffers buffers = near_buffers(colony);
+    float drift;
+    rtk_measure_drift(colony->engine, groups, &buffers, NULL);
+    rtk_compute_reduce(colony->engine, RTK_MAX_U32, buffers.result, groups,
+                       buffers.result + groups);
+    RTK_COLONY_TRY(
+        rtk_compute_download(colony->engine, &drift, buffers.result + groups, sizeof drift));
+    if (!(2 * drift < colony->workshop->skin)) {
+        colony->workshop->skin = 0;
+    }
+    return RTK_OK;
+}
+
+static rtk_status list_near(rtk_colony *colony)
+{
+    rtk_workshop *shop = colony->workshop;
+    rtk_engine *engine = colony->engine;
+    const float skin = SKIN * typical_reach(shop);
+    // No pair counts as parallel, so each is found once, by its least distance.
+    const rtk_contact_rules rules = {shop->settings.contact_margin + skin, -1,
+                                     shop->settings.contact_epsilon};
+    RTK_COLONY_TRY(search_grid(colony, rules, false, &shop->near_count));
+    size_t count = shop->near_count, bodies = rtk_body_room(shop);
+    RTK_COLONY_TRY(
+        rtk_bench_take(colony, RTK_BENCH_NEAR, count + RTK_SEARCH_GROUP, 2 * sizeof(uint32_t)));
+    RTK_COLONY_TRY(
+        rtk_bench_take(colony, RTK_BENCH_SEEN, count / RTK_SEARCH_GROUP + 1, sizeof(uint32_t)));
+    RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_ANCHORS, bodies, sizeof(rtk_body)));
+    RTK_COLONY_TRY(rtk_compute_wait(engine));
+    uint32_t *near = rtk_bench_of(colony, RTK_BENCH_NEAR);
+    memcpy(near, next_ends(colony), 2 * count * sizeof *near);
+    memcpy(rtk_bench_of(colony, RTK_BENCH_ANCHORS), rtk_bench_of(colony, RTK_BENCH_BODIES),
+           bodies * sizeof(rtk_body));
+    rtk_compute_fill(engine, near + 2 * count, 0, 2 * RTK_SEARCH_GROUP);
+    shop->skin = skin;
+    shop->lists++;
+    return check_near(colony);
+}
+
+// A contact, with the places of its seeker and of the other body among a grid's members.
+typedef struct placed {
+    uint64_t seeker, other;
+    uint32_t first, second, ordinal;
+} placed;
+
+static placed place_of(const rtk_body *bodies, rtk_bins bins, const uint32_t *ends,
+                       uint32_t ordinal)
+{
+    uint64_t places[2];
+    float reaches[2];
+    for (uint32_t k = 0; k < 2; k++) {
+        places[k] = (uint64_t)rtk_key_of(bins, bodies + ends[k]) << 32 | 2 * ends[k] | ordinal;
+        reaches[k] = rtk_reach_of(bodies[ends[k]]);
+    }
+    bool seeker = reaches[1] > reaches[0] || (reaches[1] == reaches[0] && places[1] < places[0]);
+    return (placed){places[seeker] / 2, places[!seeker], ends[0], ends[1], ordinal};
+}
+
+static int by_place(const void *left, const void *right)
+{
+    const placed *a = left, *b = right;
+    return a->seeker != b->seeker ? (a->seeker < b->seeker ? -1 : 1)
+                                  : (a->other > b->other) - (a->other < b->other);
+}
+
+static rtk_status search_near(rtk_colony *colony, rtk_bins bins, bool is_new, uint32_t *found)
+{
+    const rtk_workshop *shop = colony->workshop;
+    uint32_t groups = rtk_groups_of(shop->near_count, RTK_SEARCH_GROUP), count = 0;
+    RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_COUNTS, groups, sizeof(uint32_t)));
+    const rtk_near_buffers buffers = near_buffers(colony);
+    rtk_test_near(
+        colony->engine, groups, &buffers,
+        &(rtk_near_values){rtk_pair_rules(&shop->settings), shop->near_count, shop->flat, is_new});
+    RTK_COLONY_TRY(rtk_compute_wait(colony->engine));
+    for (uint32_t i = 0; i < groups; i++) {
+        for (uint32_t bits = buffers.result[i]; bits != 0; bits &= bits - 1) {
+            count++;
+        }
+    }
+    RTK_COLONY_TRY(reserve_rows(colony, count));
+    RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_MATRIX, count, sizeof(placed)));
+    placed *contacts = rtk_bench_of(colony, RTK_BENCH_MATRIX), *next = contacts;
+    for (uint32_t i = 0; i < groups; i++) {
+        for (uint32_t bits = buffers.result[i]; bits != 0; bits &= bits - 1) {
+            uint32_t bit = lowest_bit(bits), pair = i * RTK_SEARCH_GROUP + bit % 16;
+            *next++ = place_of(buffers.bodies, bins, buffers.near + 2 * (size_t)pair, bit / 16);
+        }
+    }
+    qsort(contacts, count, sizeof *contacts, by_place);
+    uint32_t *ends = next_ends(colony), *tags = next_tags(colony);
+    for (size_t i = 0; i < count; i++) {
+        ends[2 * i] = contacts[i].first;
+        ends[2 * i + 1] = contacts[i].second;
+        tags[i] = contacts[i].ordinal;
+    }
+    *found = count;
+    return RTK_OK;
+}
+
+// A grid that wraps around does not find contacts in the order of its members.
+static bool wraps(const rtk_workshop *shop, rtk_bins bins)
+{
+    uint32_t beyond = 0;
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        beyond |= rtk_bin_of(bins, axis, rtk_unordered(shop->tally.high[axis])) >> bins.bits[axis];
+    }
+    return beyond != 0;
+}
+
+rtk_status rtk_search_cells(rtk_colony *colony, uint32_t searches_left)
+{
+    rtk_workshop *shop = colony->workshop;
+    const rtk_bins bins = bins_for(shop);
+    uint32_t found;
+    bool may_list = shop->is_indexed && rtk_compute_is_host(colony->engine) && !wraps(shop, bins);
+    shop->skin = may_list ? shop->skin : 0;
+    RTK_COLONY_TRY(shop->skin > 0 ? check_near(colony) : RTK_OK);
+    bool is_new = may_list && shop->skin == 0 && searches_left >= 2 && shop->lists < MAX_LISTS;
+    RTK_COLONY_TRY(is_new ? list_near(colony) : RTK_OK);
+    RTK_COLONY_TRY(shop->skin > 0 ? search_near(colony, bins, is_new, &found)
+                                  : search_grid(colony, rtk_pair_rules(&shop->settings),
+                                                shop->is_indexed, &found));
     shop->rows += found;
     return RTK_OK;
 }
@@ -249,19 +429,13 @@ rtk_status rtk_search_index(rtk_colony *colony)
     uint32_t padding = rtk_row_room(shop) - shop->rows;
     rtk_compute_fill(engine, next_ends(colony), shop->count, 2 * padding);
     rtk_compute_fill(engine, next_tags(colony), RTK_PADDING, padding);
-    uint32_t bodies = rtk_body_room(shop), groups = bodies / RTK_GROUP;
+    uint32_t bodies = rtk_body_room(shop);
     RTK_COLONY_TRY(
         group(colony, &(grouping){rtk_bench_of(colony, RTK_BENCH_ENDS), 2 * shop->rows, bodies, 4,
                                   2 * rtk_row_room(shop) - 1, RTK_BENCH_STARTS, RTK_BENCH_SIDES}));
     shop->is_indexed = true;
-    if (shop->searches_again) {
-        size_t room = 2 * (size_t)shop->rows + 3 * (size_t)bodies + RTK_PARTNER_RUN;
-        RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_PARTNERS, room, sizeof(uint32_t)));
-        const rtk_partner_buffers buffers = {rtk_known_of(colony),
-                                             rtk_bench_of(colony, RTK_BENCH_PARTNERS)};
-        rtk_list_partners(engine, groups + 1, &buffers, &(rtk_count_values){groups});
-    }
-    return RTK_OK;
+    shop->has_partners = false;
+    return shop->wall_count > 0 ? list_partners(colony) : RTK_OK;
 }
 
 rtk_status rtk_search_list_pairs(rtk_colony *colony)

@@ -40,11 +40,21 @@ typedef struct rtk_bin_buffers {
     RTK_GLOBAL float *x, *y, *z, *reach;
 } rtk_bin_buffers;
 
+RTK_INLINE rtk_u32 rtk_key_of(rtk_bins bins, RTK_GLOBAL const rtk_body *body)
+{
+    RTK_GLOBAL const float *centre = (RTK_GLOBAL const float *)body;
+    return rtk_line_of(bins, rtk_bin_of(bins, 1, centre[1]), rtk_bin_of(bins, 2, centre[2])) |
+           rtk_wrapped(bins, 0, rtk_bin_of(bins, 0, centre[0]));
+}
+
+RTK_INLINE float rtk_reach_of(rtk_body body)
+{
+    return RTK_LANE(body.axis, 3) + rtk_abs_f32(RTK_LANE(body.centre, 3));
+}
+
 RTK_EACH_ITEM(rtk_bin_bodies, rtk_bin_buffers, rtk_bins, 24)
 {
-    RTK_GLOBAL const float *centre = (RTK_GLOBAL const float *)(b->bodies + i);
-    b->keys[i] = rtk_line_of(*v, rtk_bin_of(*v, 1, centre[1]), rtk_bin_of(*v, 2, centre[2])) |
-                 rtk_wrapped(*v, 0, rtk_bin_of(*v, 0, centre[0]));
+    b->keys[i] = rtk_key_of(*v, b->bodies + i);
 }
 
 /// Lays the members' bounding spheres out for wide loads, which may run on into the ghosts.
@@ -54,7 +64,7 @@ RTK_EACH_ITEM(rtk_spread_members, rtk_bin_buffers, rtk_count_values, 10)
     b->x[i] = RTK_LANE(body.centre, 0);
     b->y[i] = RTK_LANE(body.centre, 1);
     b->z[i] = RTK_LANE(body.centre, 2);
-    b->reach[i] = RTK_LANE(body.axis, 3) + rtk_abs_f32(RTK_LANE(body.centre, 3));
+    b->reach[i] = rtk_reach_of(body);
 }
 
 typedef struct rtk_search_buffers {
@@ -306,6 +316,65 @@ RTK_EACH_ITEM(rtk_search_pairs, rtk_search_buffers, rtk_search_values, RTK_SEARC
     if (!v->is_counted) {
         b->counts[i] = finds.count;
     }
+}
+
+typedef struct rtk_near_buffers {
+    RTK_GLOBAL const rtk_body *bodies, *anchors; ///< now, and when the pairs were listed
+    RTK_GLOBAL const rtk_u32 *near;              ///< two bodies for each pair
+    rtk_known known;
+    RTK_GLOBAL rtk_u32 *seen; ///< the known contacts of a group of pairs, as touching() has them
+    RTK_GLOBAL rtk_u32 *result;
+} rtk_near_buffers;
+
+typedef struct rtk_near_values {
+    rtk_contact_rules rules;
+    rtk_u32 count, flat, is_new;
+} rtk_near_values;
+
+/// Gives the bits of a bound on how far any point of a group's centrelines has moved.
+RTK_EACH_ITEM(rtk_measure_drift, rtk_near_buffers, rtk_no_values, RTK_GROUP * 12)
+{
+    rtk_lanes most;
+    most.wide = wide_of(0.0f);
+    for (rtk_u64 at = i * RTK_GROUP, end = at + RTK_GROUP; at < end; at += RTK_WIDTH) {
+        RTK_GLOBAL const rtk_quad *then = (RTK_GLOBAL const rtk_quad *)(b->anchors + at);
+        RTK_GLOBAL const rtk_quad *now = (RTK_GLOBAL const rtk_quad *)(b->bodies + at);
+        rtk_rod_pair pair =
+            pair_of(gather(then, 2), gather(then + 1, 2), gather(now, 2), gather(now + 1, 2));
+        rtk_wide3 swing = minus(scaled(pair.second.axis, pair.second.half_length),
+                                scaled(pair.first.axis, pair.first.half_length));
+        // The last term covers the error in the least distance between nearly parallel rods.
+        most.wide = greater(most.wide, size_of(pair.offset, 0) + size_of(swing, 0) +
+                                           times(pair.first.half_length, wide_of(0x1p-8f)));
+    }
+    for (rtk_u32 lane = 1; lane < RTK_WIDTH; lane++) {
+        most.words[0] = rtk_max_u32(most.words[0], most.words[lane]);
+    }
+    b->result[i] = most.words[0];
+}
+
+/// Gives the contacts of a group of pairs that were not known, and notes that they now are.
+RTK_EACH_ITEM(rtk_test_near, rtk_near_buffers, rtk_near_values, RTK_SEARCH_GROUP * 60)
+{
+    RTK_GLOBAL const rtk_u32 *near = b->near + 2 * (rtk_u64)i * RTK_SEARCH_GROUP;
+    rtk_u32 first[RTK_SEARCH_GROUP], second[RTK_SEARCH_GROUP], bits = 0;
+    for (rtk_u32 k = 0; k < RTK_SEARCH_GROUP; k++) {
+        first[k] = near[2 * k];
+        second[k] = near[2 * k + 1];
+    }
+    for (rtk_u32 k = 0; k < RTK_SEARCH_GROUP; k += RTK_WIDTH) {
+        bits |= (v->flat ? rtk_test_pairs(b->bodies, first + k, second + k, v->rules, 1)
+                         : rtk_test_pairs(b->bodies, first + k, second + k, v->rules, 0))
+                << k;
+    }
+    rtk_u32 seen = v->is_new ? 0 : b->seen[i];
+    for (rtk_u32 k = 0; v->is_new && k < RTK_SEARCH_GROUP; k++) {
+        rtk_u32 is_padding = i * RTK_SEARCH_GROUP + k >= v->count;
+        seen |= (is_padding | rtk_is_known(b->known, first[k], 2 * second[k])) << k;
+        seen |= (is_padding | rtk_is_known(b->known, first[k], 2 * second[k] + 1)) << (16 + k);
+    }
+    b->result[i] = bits & ~seen;
+    b->seen[i] = bits | seen;
 }
 
 typedef struct rtk_group_buffers {

@@ -56,7 +56,6 @@ static rtk_status open_workshop(rtk_colony *colony, const rtk_call *call, bool y
                                  "with rtk_colony_step_yielding() alone",
                                  given->growth);
     }
-    shop->searches_again = given->frontier || yields || report->wants_pairs;
     shop->count = rtk_colony_count(colony);
     shop->wall_count = rtk_module_rows(colony->module, colony->constraints);
     rtk_module_release(colony->module, shop->pairs);
@@ -67,13 +66,10 @@ static rtk_status open_workshop(rtk_colony *colony, const rtk_call *call, bool y
     return RTK_OK;
 }
 
-// Adds the contacts that are new. The bodies' grid is made afresh if they have moved.
-static rtk_status search(rtk_colony *colony)
+// Adds the contacts that are new.
+static rtk_status search(rtk_colony *colony, uint32_t searches_left)
 {
-    if (colony->workshop->is_indexed) {
-        RTK_COLONY_TRY(rtk_search_bin(colony, rtk_bench_of(colony, RTK_BENCH_BODIES)));
-    }
-    RTK_COLONY_TRY(rtk_search_cells(colony));
+    RTK_COLONY_TRY(rtk_search_cells(colony, searches_left));
     return rtk_search_constraints(colony);
 }
 
@@ -93,7 +89,7 @@ static rtk_status relax(rtk_colony *colony, rtk_geometry *geometry, float dt, ui
     RTK_COLONY_TRY(rtk_bodies_load(colony, geometry, dt));
     for (uint32_t pass = 0; pass < passes || lists_pairs; pass++) {
         uint32_t seen = shop->rows;
-        RTK_COLONY_TRY(search(colony));
+        RTK_COLONY_TRY(search(colony, passes - pass - !lists_pairs));
         if (pass == passes || (shop->settings.frontier && shop->rows == seen)) {
             break;
         }
@@ -194,7 +190,7 @@ rtk_status rtk_do_solve(void *self, const rtk_call *call)
         return RTK_OK;
     }
     RTK_COLONY_TRY(load_present(colony));
-    RTK_COLONY_TRY(search(colony));
+    RTK_COLONY_TRY(search(colony, 0));
     return solve(colony, call->result);
 }
 
@@ -228,7 +224,7 @@ rtk_status rtk_do_find_contacts(void *self, const rtk_call *call)
         return RTK_OK;
     }
     RTK_COLONY_TRY(load_present(colony));
-    RTK_COLONY_TRY(external ? rtk_search_constraints(colony) : rtk_search_cells(colony));
+    RTK_COLONY_TRY(external ? rtk_search_constraints(colony) : rtk_search_cells(colony, 0));
     *result->count = colony->workshop->rows;
     return rtk_search_describe(colony, result->items, result->capacity);
 }

@@ -25,6 +25,9 @@ typedef enum rtk_bench {
     RTK_BENCH_STARTS,
     RTK_BENCH_SIDES,
     RTK_BENCH_PARTNERS,
+    RTK_BENCH_NEAR,
+    RTK_BENCH_SEEN,
+    RTK_BENCH_ANCHORS,
     RTK_BENCH_MATRIX, ///< outside a solve, it serves whatever needs much room for a short time
     RTK_BENCH_TARGETS,
     RTK_BENCH_LOADS,
@@ -43,7 +46,10 @@ typedef struct rtk_workshop {
     uint32_t count, wall_count;
     uint32_t rows;       ///< the contacts so far
     bool is_indexed;     ///< whether each body lists its own
-    bool searches_again; ///< so that the known contacts will be looked up
+    bool has_partners;   ///< whether those can be looked up
+    uint32_t near_count; ///< the pairs that may come to touch
+    float skin;          ///< how near those were, or 0 if they are not listed
+    uint32_t lists;      ///< how often this tick has listed them
     bool flat;
     rtk_tally tally; ///< as last read
     uint32_t *pairs; ///< on the host, for rtk_colony_read_pairs()
@@ -113,8 +119,8 @@ void rtk_bodies_note_speeds(rtk_colony *colony);
 
 /// Sorts bodies into a grid that suits the latest survey of them.
 rtk_status rtk_search_bin(rtk_colony *colony, const rtk_body *bodies);
-/// Each adds the contacts that are not known yet. The grid must be that of the present bodies.
-rtk_status rtk_search_cells(rtk_colony *colony);
+/// Each adds the contacts that are not known yet. `searches_left` is how many more may follow.
+rtk_status rtk_search_cells(rtk_colony *colony, uint32_t searches_left);
 rtk_status rtk_search_constraints(rtk_colony *colony);
 /// Pads the contacts to whole groups, and lists those of each body.
 rtk_status rtk_search_index(rtk_colony *colony);

@@ -55,6 +55,20 @@ def test_no_instruction_set_thread_or_cache_changes_a_bit(jitter_z):
     assert simulation.cell_count > 50
 
 
+@pytest.mark.parametrize("jitter_z", [False, True])
+@pytest.mark.parametrize("dt", [0.02, 0.2])
+def test_the_list_of_near_pairs_finds_what_the_grid_does_and_in_its_order(jitter_z, dt):
+    """Only the processor's own memory keeps a list. The longer step outruns it."""
+    cultures = [
+        Culture(colony(threads=1, _separate_memory=separate), jitter_z=jitter_z)
+        for separate in (False, True)
+    ]
+    while cultures[0].simulation.cell_count < 600:
+        for culture in cultures:
+            culture.step(dt, max_substeps=8)
+        assert len({culture.simulation.engine.state_hash() for culture in cultures}) == 1
+
+
 def test_threads_share_a_large_colony_without_changing_a_bit():
     hashes = set()
     for threads in (1, 3):

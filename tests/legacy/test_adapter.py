@@ -88,6 +88,62 @@ def test_daughters_are_deep_copies_and_join_the_end_of_the_dict():
     assert (model.cells[4].notes, model.cells[3].color) == ({"seen": []}, [0.5] * 3)
 
 
+def test_every_write_reaches_the_engine_but_those_to_parents_and_copies():
+    model = build(
+        """
+        import copy
+
+        def populate(sim, rods):
+            global colony
+            colony = sim.cellStates
+            for row in range(4):
+                sim.addCell(pos=(0, 5 * row, 0))
+
+        def update(rods):
+            if 1 in rods:
+                rods[2].divideFlag = True
+                rods[2].divideFlag = numpy.False_
+                rods[3].growthRate = numpy.array(1.0)
+                rods[1].divideFlag = 1
+            else:
+                rods[3].growthRate[...] = 0.25
+            twin = copy.deepcopy(rods[4])
+            twin.divideFlag, twin.growthRate = True, twin.growthRate + 7
+
+        def divide(mother, first, second):
+            mother.divideFlag, mother.cellType = True, 9
+            colony[2].cellType, second.growthRate = 5, 0.5
+        """
+    )
+    simulation = stepped(model, 2).simulation
+    assert simulation.column("id").tolist() == [5, 2, 3, 4, 6]
+    assert simulation.column("cell_type").tolist() == [0, 5, 0, 0, 0]
+    assert simulation.column("growth_rate").tolist() == [2, 2, 0.25, 2, 0.5]
+
+
+def test_what_setup_draws_at_random_is_drawn_again_on_a_resume():
+    text = """
+        PACE = random.uniform(1, 2)
+
+        def populate(sim, rods):
+            global LIMIT
+            LIMIT = 2.5 + numpy.random.rand()
+            for row in range(random.randint(1, 9)):
+                sim.addCell(pos=(0, 2 * row, 0))
+
+        def update(rods):
+            for rod in rods.values():
+                rod.growthRate, rod.divideFlag = PACE, rod.length > LIMIT
+        """
+    with start(write(text), seed=77, dt=0.05) as run:
+        run.step(5)
+        run.save("a.json")
+        with start_from("a.json", "model.py") as resumed:
+            run.step(20)
+            resumed.step(20)
+            assert resumed.simulation.cells() == run.simulation.cells()
+
+
 def test_attributes_that_nobody_reads_are_not_made():
     model = stepped(build(), 20)
     cell = next(iter(model.cells.values()))
@@ -246,6 +302,8 @@ def test_exit_ends_a_run_cleanly(cli):
         ("def setup(sim): sim.addCell()", r"model\.py:\d+: addCell\(\) needs"),
         ("def populate(sim, rods): sim.init(rods, None, None, None)", "twice"),
         ("def populate(sim, rods): rods.addSphere((0, 0, 0), 1, 1, 0)", "-1 to keep"),
+        ("import CellModeller.Biophysics.GeneralModels", "GeneralModels is not .* CLBacterium"),
+        ("from CellModeller.Simulator import Simulator", "Simulator is not .* retick run"),
         ("def update(rods): rods.clear()", "deleted from it"),
         ("def update(rods): rods[1].growthRate = 'fast'", "cell 1 has the growthRate 'fast'"),
         ("def update(rods): rods[1].hook = print", "attribute hook of cell 1"),

@@ -19,7 +19,7 @@ from retick_colony._legacy_chemistry import CLEulerIntegrator
 from retick_colony._simulation import Simulation
 from retick_colony._values import CellInit
 from retick_colony.legacy import _payload
-from retick_colony.legacy._cells import LEVELS, UNTOLD, Arrays, LegacyCell, View, inherited
+from retick_colony.legacy._cells import LEVELS, Arrays, LegacyCell, Notes, View, inherited
 from retick_colony.legacy._options import Growth, Options
 from retick_colony.legacy._streams import Streams
 from retick_colony.legacy._warnings import Warnings
@@ -27,6 +27,7 @@ from retick_colony.legacy._warnings import Warnings
 DEFAULT_DT = 0.025
 
 _GEOMETRY = {"pos": "position", "dir": "direction", "length": "length", "radius": "radius"}
+_ID = operator.attrgetter("id")
 _PUSHED = {"growthRate": "growth_rate", "cellType": "cell_type"}
 
 
@@ -57,6 +58,7 @@ class LegacyModelAdapter:
         self._by_slot: list[LegacyCell] = []
         # Every cell at the end of the last step, and then those that have come since.
         self._views: list[View] = []
+        self._notes = Notes()
         self._clock = 0.0
         self._failure: str | None = None
 
@@ -128,7 +130,7 @@ class LegacyModelAdapter:
             "signals": np.zeros((count, simulation.signal_count), np.float32),
             **given,
         }
-        self._views.append(View(arrays, slots, self._clock))
+        self._views.append(View(arrays, slots, self._clock, self._notes))
         return self._views[-1]
 
     def _geometry(self, slots: NDArray[Any] | slice = slice(None)) -> Arrays:
@@ -136,13 +138,13 @@ class LegacyModelAdapter:
 
     def _adopt(self, rows: list[dict[str, Any]]) -> None:
         """Replace the cells by the simulation's, with these attributes in slot order."""
-        simulation, self._views = self.simulation, []
+        simulation, self._views, self._notes = self.simulation, [], Notes()
         ids, given = simulation.column("id"), {"species": simulation.column("species")}
         view = self._new_view(ids, slice(len(ids)), {**self._geometry(), **given})
         self._by_slot = [LegacyCell(view, slot, row) for slot, row in enumerate(rows)]
         view.written -= _GEOMETRY.keys()
         self.cells.clear()
-        self.cells.update((cell.id, cell) for cell in sorted(self._by_slot, key=lambda c: c.id))
+        self.cells.update((cell.id, cell) for cell in sorted(self._by_slot, key=_ID))
 
     def _set_clock(self, dt: float) -> None:
         yields = self._options.growth is Growth.YIELDING
@@ -150,13 +152,18 @@ class LegacyModelAdapter:
         for view in self._views:
             view.set_clock(self._clock)
 
+    def _alive(self, cells: set[LegacyCell]) -> list[LegacyCell]:
+        """Those that are not parents or copies, in order of id."""
+        find = self.cells.get
+        return sorted((cell for cell in cells if find(cell.id) is cell), key=_ID)
+
     def _divide_flagged(self) -> None:
         if len(self.cells) != len(self._by_slot):
             raise LegacyCompatibilityError(
                 "update() added to its dict of cells or deleted from it, which CellModeller cannot "
                 "follow either; add cells with sim.addCell(), and stop one with growthRate = 0"
             )
-        flagged = [cell for cell in self.cells.values() if cell.divideFlag]
+        flagged = [cell for cell in self._alive(self._notes.flagged) if cell.divideFlag]
         if self._options.growth is not Growth.YIELDING:
             # Here the jitter comes from the model's stream, between the draws of its `divide`.
             for parent in flagged:
@@ -234,20 +241,13 @@ class LegacyModelAdapter:
     def _push(self) -> None:
         """Tell the engine what the model has changed of the attributes that it needs."""
         simulation = self.simulation
-        touched = [
-            cell
-            for cell in self.cells.values()
-            if cell.growthRate is not cell._rate or cell.cellType is not cell._type
-        ]
-        if touched:
+        if touched := self._alive(self._notes.changed):
             ids = np.array([cell.id for cell in touched], np.uint64)
             slots = simulation.slots(ids)
             for name, key in _PUSHED.items():
                 self._send(key, ids, _values_of(touched, name), simulation.column(key)[slots])
-            for cell in touched:
-                # An array can change and stay the same object.
-                rate, cell._type = cell.growthRate, cell.cellType
-                cell._rate = UNTOLD if type(rate) is np.ndarray else rate
+        # An array can change and stay the same object.
+        self._notes.changed = {cell for cell in touched if type(cell._rate) is np.ndarray}
         if simulation.species_count:
             levels = simulation.column("species")
             wanted = self._gathered("species", levels.copy())

@@ -1,11 +1,13 @@
 """The cells that a CellModeller model sees.
 
-What the model owns is in each cell's own dict. What the engine owns is read from a `View`, whose
-arrays become Python values only when some cell is asked for that attribute.
+What the model owns is in each cell. What the engine owns is read from a `View`, whose arrays become
+Python values only when some cell is asked for that attribute.
 """
 
+import array
 import copy
 import itertools
+import operator
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -17,21 +19,19 @@ from retick_colony._errors import LegacyCompatibilityError
 
 Arrays = dict[str, NDArray[Any]]
 
-UNTOLD = object()
-
 _ATOMS = frozenset((int, float, bool, str, type(None), np.float32, np.float64))
 
 
 class _Listed:
     """One attribute of all of a view's cells, made at first use and then kept in its dict."""
 
-    def __init__(self, make: Callable[["View"], list[Any]]) -> None:
+    def __init__(self, make: Callable[["View"], Any]) -> None:
         self._make = make
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
-    def __get__(self, view: "View", owner: type | None = None) -> list[Any]:
+    def __get__(self, view: "View", owner: type | None = None) -> Any:
         values = self._make(view)
         setattr(view, self._name, values)
         return values
@@ -39,6 +39,13 @@ class _Listed:
 
 def _column(name: str) -> _Listed:
     return _Listed(lambda view: view.arrays[name].tolist())
+
+
+def _numbers(name: str) -> _Listed:
+    """Each number is made as it is read: a list of them all would scatter the model's heap."""
+    return _Listed(
+        lambda view: array.array(view.arrays[name].dtype.char, view.arrays[name].tobytes())
+    )
 
 
 def _ends(view: "View") -> list[Any]:
@@ -59,6 +66,14 @@ def _neighbours(view: "View") -> list[Any]:
     return [found[start:end] for start, end in itertools.pairwise(starts)]
 
 
+class Notes:
+    """The cells that the model has written to, so that a step need not look at all the others."""
+
+    def __init__(self) -> None:
+        self.flagged: set[LegacyCell] = set()  # their divideFlag is not False
+        self.changed: set[LegacyCell] = set()  # their growthRate or cellType is new
+
+
 class View:
     """Some cells at one moment. `species` and `signals` are rows of its arrays, and so are live."""
 
@@ -67,17 +82,19 @@ class View:
 
     pos, dir = _column("pos"), _column("dir")
     vel = _Listed(lambda view: (view.arrays["pos"].astype(float) - view.arrays["start"]).tolist())
-    length, volume, oldLen = _column("length"), _column("length"), _column("length")
-    radius, strainRate = _column("radius"), _column("strainRate")
-    cellAge, effGrowth = _column("cellAge"), _column("effGrowth")
+    length, volume, oldLen = _numbers("length"), _numbers("length"), _numbers("length")
+    radius, strainRate = _numbers("radius"), _numbers("strainRate")
+    cellAge, effGrowth = _numbers("cellAge"), _numbers("effGrowth")
     time = _Listed(lambda view: [view.clock] * len(view.arrays["id"]))
     ends, neighbours = _Listed(_ends), _Listed(_neighbours)
     cts = _Listed(lambda view: list(map(len, view.neighbours)))
     species = _Listed(lambda view: list(view.arrays["species"]))
     signals = _Listed(lambda view: list(view.arrays["signals"]))
 
-    def __init__(self, arrays: Arrays, slots: NDArray[Any] | slice, clock: float) -> None:
-        self.arrays, self.slots, self.clock = arrays, slots, clock
+    def __init__(
+        self, arrays: Arrays, slots: NDArray[Any] | slice, clock: float, notes: Notes
+    ) -> None:
+        self.arrays, self.slots, self.clock, self.notes = arrays, slots, clock, notes
         self.written: set[str] = set()
 
     def latest(self, name: str) -> Any:
@@ -97,14 +114,19 @@ class View:
 
 VIEWED = tuple(name for name, member in vars(View).items() if isinstance(member, _Listed))
 # A file may name these among a cell's attributes.
-_RESERVED = frozenset(("_view", "_row", "_rate", "_type", "__dict__", "__class__", "__weakref__"))
+_RESERVED = frozenset(
+    ("_view", "_row", "_flag", "_rate", "_type", "__dict__", "__class__", "__weakref__")
+)
 LEVELS = ("species", "signals")
 
 
 def _viewed(name: str, read: Callable[[Any], Any]) -> property:
     def write(cell: "LegacyCell", value: object) -> None:
-        getattr(cell._view, name)[cell._row] = value
-        cell._view.written.add(name)
+        view = cell._view
+        if not isinstance(values := getattr(view, name), list):
+            setattr(view, name, values := values.tolist())
+        values[cell._row] = value
+        view.written.add(name)
 
     return property(read, write)
 
@@ -130,15 +152,36 @@ def _levels(name: str) -> property:
     return property(read, write)
 
 
+def _set_flag(cell: "LegacyCell", value: object) -> None:
+    cell._flag = value
+    if value is False:
+        cell._view.notes.flagged.discard(cell)
+    else:
+        cell._view.notes.flagged.add(cell)
+
+
+def _set_rate(cell: "LegacyCell", value: object) -> None:
+    if value is not cell._rate:
+        cell._rate = value
+        cell._view.notes.changed.add(cell)
+
+
+def _set_type(cell: "LegacyCell", value: object) -> None:
+    if value is not cell._type:
+        cell._type = value
+        cell._view.notes.changed.add(cell)
+
+
 class LegacyCell:
     """A cell with CellModeller's attributes, and any others that the model gives it."""
 
-    __slots__ = ("__dict__", "__weakref__", "_rate", "_row", "_type", "_view")
+    __slots__ = ("__dict__", "__weakref__", "_flag", "_rate", "_row", "_type", "_view")
     id: int
     idx: int
-    cellType: int
-    growthRate: Any
-    divideFlag: bool
+
+    divideFlag = property(operator.attrgetter("_flag"), _set_flag)
+    growthRate = property(operator.attrgetter("_rate"), _set_rate)
+    cellType = property(operator.attrgetter("_type"), _set_type)
 
     # Each has a function of its own, which is twice as fast as looking its name up.
     pos = _viewed("pos", lambda cell: cell._view.pos[cell._row])
@@ -159,25 +202,32 @@ class LegacyCell:
 
     def __init__(self, view: View, row: int, attributes: dict[str, Any]) -> None:
         self._view, self._row = view, row
-        # The growthRate and cellType that the engine was last told of.
-        self._rate: object = UNTOLD
-        self._type: object = UNTOLD
+        self._flag: object = False
+        self._rate: object = None
+        self._type: object = None
         for name, value in attributes.items():
             if name not in _RESERVED:
                 setattr(self, name, value)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = type(self)(self._view, self._row, {})
-        vars(twin).update(copy.deepcopy(vars(self), memo))
+        for name, value in owned(self).items():
+            setattr(twin, name, copy.deepcopy(value, memo))
         return twin
 
     def __repr__(self) -> str:
         return f"<cell {self.id}>"
 
 
+def owned(cell: LegacyCell) -> dict[str, Any]:
+    """The attributes that the model owns."""
+    noted = {"cellType": cell._type, "growthRate": cell._rate, "divideFlag": cell._flag}
+    return noted | vars(cell)
+
+
 def inherited(parent: LegacyCell) -> dict[str, Any]:
     """A deep copy of the attributes that the model owns."""
-    attributes = vars(parent).copy()
+    attributes = owned(parent)
     memo: dict[int, Any] = {}
     for name, value in attributes.items():
         if type(value) in _ATOMS:
@@ -190,4 +240,4 @@ def inherited(parent: LegacyCell) -> dict[str, Any]:
 
 
 def all_attributes(cell: LegacyCell) -> dict[str, Any]:
-    return {**{name: getattr(cell, name) for name in VIEWED}, **vars(cell)}
+    return {**{name: getattr(cell, name) for name in VIEWED}, **owned(cell)}

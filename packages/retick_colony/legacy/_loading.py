@@ -11,6 +11,7 @@ from retick._arguments import shown
 from retick_colony._errors import LegacyCompatibilityError
 from retick_colony._pickles import MAX_BYTES, colony_in, integer, read_pickle
 from retick_colony.legacy._adapter import LegacyModelAdapter, new_attributes
+from retick_colony.legacy._cells import owned
 
 
 def check_trust(is_trusted: bool) -> None:
@@ -75,7 +76,7 @@ def load_pickled(adapter: LegacyModelAdapter, data: Any, *, geometry_only: bool)
     adapter._adopt(rows)
     for cell, row in zip(adapter._by_slot, rows, strict=True):
         adapter._namespace["init"](cell)
-        row.update({name: value for name, value in vars(cell).items() if name not in row})
+        row.update({name: value for name, value in owned(cell).items() if name not in row})
         row.update({"species": cell.species} if geometry_only else {})
     adapter._adopt(rows)
     adapter.completed_steps = steps

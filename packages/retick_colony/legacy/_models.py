@@ -20,7 +20,7 @@ from retick_colony.legacy._adapter import LegacyModelAdapter
 from retick_colony.legacy._loading import pickle_modules
 from retick_colony.legacy._options import Growth
 from retick_colony.legacy._simulator import Simulator
-from retick_colony.legacy._stand_ins import cellmodeller_modules
+from retick_colony.legacy._stand_ins import cellmodeller_modules, explaining_imports
 from retick_colony.legacy._streams import Streams
 
 COMPATIBILITY = {"compatibility": "legacy-python-callbacks-v1"}
@@ -71,7 +71,7 @@ class LegacyModel:
         namespace = modules.namespace(pickle_modules(self._source, self._trust_pickles))
         # The interpreter's own would close its standard input.
         namespace["__builtins__"].update(exit=sys.exit, quit=sys.exit)
-        with streams.active(), modules.installed():
+        with streams.active(), modules.installed(), explaining_imports():
             module = run_file(self._file, self._source, namespace)
             for name in ("setup", "init", "update"):
                 if not callable(getattr(module, name, None)):

@@ -1,7 +1,8 @@
 """The classes of CellModeller that a model makes in `setup`. They only hold what they are given."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -100,3 +101,18 @@ def cellmodeller_modules() -> StandIns:
     modules["CellModeller.Regulation.ModuleRegulator"] = {"ModuleRegulator": Inert}
     modules["CellModeller.GUI.Renderers"] = dict.fromkeys(_RENDERERS.split(), Inert)
     return StandIns(modules)
+
+
+@contextmanager
+def explaining_imports() -> Iterator[None]:
+    """Python's own error would suggest installing CellModeller, which cannot help."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if not (error.name or "").startswith("CellModeller."):
+            raise
+        raise LegacyCompatibilityError(
+            f"{error.name} is not among the parts of CellModeller that run here; keep to "
+            "CLBacterium, ModuleRegulator, GridDiffusion, the integrators and the renderers, and "
+            "give retick run the model itself, not a script that runs it"
+        ).with_traceback(error.__traceback__) from None

@@ -117,6 +117,10 @@ def _typed(kind: Any, value: Any, name: str) -> Any:
         return None if value is None else _typed(parts[0], value, name)
     if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(value, dict):
         hints = typing.get_type_hints(kind)
+        for each in dataclasses.fields(kind):
+            is_needed = each.default is each.default_factory is dataclasses.MISSING
+            if is_needed and each.name not in value:
+                raise ValueError(f"an entry of {name} has no {each.name!r}")
         return kind(**{key: _typed(hints[key], value[key], key) for key in hints if key in value})
     if origin is tuple and isinstance(value, list):
         return tuple(_typed(parts[0], each, name) for each in value)

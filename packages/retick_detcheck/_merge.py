@@ -31,7 +31,7 @@ def merge(paths: Sequence[str], *, sources: Sequence[str], output: Path | None) 
     """One result for each run, with the cells of every machine that made it.
 
     Each path is a result's JSON, the folder that holds it, or a log. The first that has a run
-    gives the stream that the others must match.
+    at its greatest length gives the stream that the others must match.
     """
     if len(paths) < 2:
         raise RetickError("there is nothing to compare; give two results, or two logs")
@@ -39,7 +39,8 @@ def merge(paths: Sequence[str], *, sources: Sequence[str], output: Path | None) 
         raise RetickError("logs cannot be compared with results; give only the one or the other")
     subject = Subject(name="", log=paths[0], plugins=build_plugins(sources))
     groups: dict[object, list[_Part]] = {}
-    for path, label in zip(paths, _labels(paths), strict=True):
+    labels = _labels(paths)
+    for path, label in zip(paths, labels, strict=True):
         if is_log(path):
             groups.setdefault(None, []).append(_from_log(replace(subject, log=path), label))
             continue
@@ -55,7 +56,7 @@ def merge(paths: Sequence[str], *, sources: Sequence[str], output: Path | None) 
             "the results have no run in common; make them with the same model, math, seed and "
             "parameters"
         )
-    return [_merged(parts, subject, output) for parts in groups.values()]
+    return [_merged(parts, labels, subject, output) for parts in groups.values()]
 
 
 def _labels(paths: Sequence[str]) -> list[str]:
@@ -73,17 +74,31 @@ def _from_log(subject: Subject, label: str) -> _Part:
     return _Part(label, replace(result, cells=(cell,)), recording.log)
 
 
-def _merged(parts: Sequence[_Part], subject: Subject, output: Path | None) -> Result:
-    first, cells = parts[0], []
+def _merged(
+    parts: Sequence[_Part], labels: Sequence[str], subject: Subject, output: Path | None
+) -> Result:
+    first, cells = max(parts, key=lambda part: len(part.result.hashes)), []
     for part in parts:
+        result, own = part.result, list(part.result.cells)
         difference = None if part is first else _difference(first, part, subject, output)
-        for cell in part.result.cells:
+        if difference and all(cell.verdict != "OK" for cell in own):
+            own.append(CellResult(name="recording", verdict="OK", digest=result.digest))
+        for cell in own:
             if difference and cell.verdict == "OK":
                 tick, detail, finding = difference
                 cell = replace(
                     cell, verdict="DIVERGED", first_diff_tick=tick, detail=detail, finding=finding
                 )
+            elif cell.verdict == "OK" and len(result.hashes) < len(first.result.hashes):
+                last = result.first_tick + len(result.hashes) - 1
+                cell = replace(cell, detail=f"only to tick {last}, where its run ends")
             cells.append(replace(cell, name=f"{part.label}/{cell.name}"))
+    absent = "it has no run of this model with this math, seed and parameters; make one there"
+    cells += (
+        CellResult(name=label, verdict="SKIPPED", detail=absent)
+        for label in labels
+        if all(part.label != label for part in parts)
+    )
     return replace(first.result, cells=tuple(cells), log="")
 
 
@@ -96,7 +111,9 @@ def _difference(
             f"{first.label} starts at tick {ours.first_tick}, and {other.label} at "
             f"{theirs.first_tick}; `retick diff` compares them over the ticks that both hold"
         )
-    if (index := first_difference(ours.hashes, theirs.hashes)) is None:
+    # A run that was only asked for fewer ticks, or a peer that left, is no divergence.
+    compared = ours.hashes if theirs.stopped else ours.hashes[: len(theirs.hashes)]
+    if (index := first_difference(compared, theirs.hashes)) is None:
         return None
     tick = ours.first_tick + index
     had = ("".join(each.hashes[index : index + 1]) or "ended" for each in (ours, theirs))

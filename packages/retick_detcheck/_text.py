@@ -62,6 +62,8 @@ def remark(cell: CellResult) -> str:
     words = [f"{cell.seconds:.2f} s"] if cell.seconds else []
     if cell.first_diff_tick is not None:
         words.append(f"at tick {cell.first_diff_tick}")
+    if cell.verdict == "OK" and cell.detail:
+        words.append(cell.detail)
     if cell.unverified:
         words.append(f"{UNVERIFIED}: {', '.join(cell.unverified)}")
     return "; ".join(words)

@@ -75,6 +75,31 @@ def test_results_of_two_machines_merge_and_their_logs_name_the_culprit(made, det
     assert code == 2 and "no run in common" in err
 
 
+def test_a_merge_tells_a_shorter_run_from_a_divergence_and_hides_none(made, detcheck):
+    agreed, _, skipped = made[1].cells
+    whole = replace(made[1], cells=(agreed,), log="")
+    short = replace(whole, hashes=whole.hashes[:21])
+    wrong = replace(whole, hashes=(*whole.hashes[:30], "0" * 16))
+
+    def compare(*machines, options=()):
+        for name, runs in zip("abc", machines, strict=False):
+            _artifacts.write(runs, _artifacts.prepare(name))
+        return detcheck("compare", *"abc"[: len(machines)], *options)[:2]
+
+    for order in ([short], [whole]), ([whole], [short]):
+        code, out = compare(*order)
+        assert code == 0 and "only to tick 20" in out
+    for machines, tick in [
+        (([whole], [replace(short, stopped=True)]), 21),
+        (([short], [whole], [wrong]), 30),
+        (([whole], [replace(wrong, cells=(skipped,))]), 30),
+    ]:
+        code, out = compare(*machines)
+        assert code == 1 and f"first_diff_tick={tick}\n" in out
+    code, out = compare([whole, replace(whole, seed=9)], [whole], options=["--require-all"])
+    assert code == 1 and re.search("SKIPPED +b +it has no run", out)
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [
@@ -90,7 +115,7 @@ def test_results_of_two_machines_merge_and_their_logs_name_the_culprit(made, det
 def test_a_damaged_result_is_refused(made, detcheck, old, new):
     Path("bad.json").write_text((made[0] / "matrix.json").read_text().replace(old, new))
     code, _, err = detcheck("compare", made[0], "bad.json")
-    assert code == 2 and "bad.json is not a result of detcheck" in err
+    assert code == 2 and "bad.json is not a result of detcheck" in err and "__init__" not in err
 
 
 def test_a_baseline_changes_only_with_a_line_in_the_changelog(detcheck):

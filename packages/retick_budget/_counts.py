@@ -53,6 +53,7 @@ def add_counts(workload: Workload, suite: Suite) -> None:
             allocations = allocations_by_tick(stretch)
             ticks = len(allocations)
             description = f"{ticks} ticks after {stretch.warmup}, interpreted on one thread"
+            description = ", ".join(filter(None, (workload.options, description)))
             add("allocations", float(sum(allocations)), "allocs")
             memory = Profiler(engine).read().memory
             add("memory of columns", float(sum(each.reserved_bytes for each in memory)), "B")

@@ -1,6 +1,6 @@
 """Judges results against their targets and a baseline."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from retick_budget._results import Result, Suite
@@ -35,6 +35,23 @@ def judge(suite: Suite, baseline: Suite | None, *, partial: bool = False) -> lis
             reason = "it is in the baseline, but was not measured; if it is gone, give --update"
             verdicts.append(Verdict(name, "NO_SAMPLES", None, before, reason))
     return verdicts
+
+
+def without_baseline(verdicts: list[Verdict], *, has_others: bool) -> list[Verdict]:
+    """Fail a suite that nothing holds, if it is meant as a gate.
+
+    It is one if it has only counts, or if the file `has_others`, as after a model is renamed.
+    """
+    is_gate = has_others or all(each.after and each.after.kind == "count" for each in verdicts)
+    if not is_gate or any(each.result != "INFO" for each in verdicts):
+        return verdicts
+    return [replace(each, result="NO_ENTRY") for each in verdicts]
+
+
+def changed_workloads(verdicts: Sequence[Verdict]) -> list[tuple[str, str]]:
+    """What ran now and what ran for the baseline, wherever they are not the same."""
+    pairs = ((v.after.workload, v.before.workload) for v in verdicts if v.after and v.before)
+    return [(now, then) for now, then in dict.fromkeys(pairs) if now != then]
 
 
 def _judge(after: Result, before: Result | None, has_baseline: bool) -> Verdict:

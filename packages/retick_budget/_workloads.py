@@ -22,6 +22,7 @@ class Workload:
     warmup: int = 20
     ticks: int = 32
     hashes: bool = False  # the state after each tick, as a part of the work
+    options: str = ""  # those in `description` that change its counts
 
 
 class Stretch:

@@ -83,7 +83,12 @@ def execute(arguments: Namespace) -> int:
         elif before and before.machine.processor != outcome.suite.machine.processor:
             _say(f"the baseline of {name} is from {before.machine.processor}; ratios may differ")
         partial = is_partial or outcome.failure is not None
-        judged.append(_Judged(outcome, _gate.judge(outcome.suite, before, partial=partial)))
+        verdicts = _gate.judge(outcome.suite, before, partial=partial)
+        if before is None and not arguments.update and not outcome.checks:
+            verdicts = _gate.without_baseline(verdicts, has_others=bool(baseline))
+        for now, then in _gate.changed_workloads(verdicts):
+            _say(f"the baseline of {name} is of other work: it ran {then!r}, and this ran {now!r}")
+        judged.append(_Judged(outcome, verdicts))
         if arguments.update and outcome.failure is None:
             # After each suite, so that an interrupted run keeps what it has measured.
             baseline = _gate.updated(baseline, outcome.suite, partial=is_partial)
@@ -194,15 +199,22 @@ def _measure(
     from retick_budget._workloads import Source, Workload
 
     def open_source(**execution: Any) -> Source:
-        return _sources.open_source(Namespace(**{**vars(arguments), **execution}))
+        source = _sources.open_source(Namespace(**{**vars(arguments), **execution}))
+        played.update(dict.fromkeys(_sources.played_systems(source)))
+        return source
 
+    played: dict[str, None] = {}
     _say(f"measuring {name}")
     try:
         if arguments.model is None:
             return run_suite(name, settings, before)
-        workload = Workload(name, _sources.describe(arguments), open_source, **settings.stretch)
+        description, options = _sources.describe(arguments), _sources.describe_options(arguments)
+        workload = Workload(name, description, open_source, options=options, **settings.stretch)
         timed = [] if arguments.counts_only else [workload]
-        return measure(name, "", timed, [workload], settings, before)
+        outcome = measure(name, "", timed, [workload], settings, before)
+        if played:
+            _say(_sources.played_note(played, "give the model instead"))
+        return outcome
     except RetickError as error:
         if error.code == "invalid_argument":
             raise Refusal(describe(name, error)) from None

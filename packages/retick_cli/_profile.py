@@ -42,7 +42,7 @@ def execute(arguments: Namespace) -> int:
         return _compare(arguments)
     _check(arguments)
     with ExitStack() as stack:
-        timeline = _record(arguments, stack)
+        timeline, played = _record(arguments, stack)
         if timeline.failure:
             _say(describe("engine", timeline.failure))
         if not timeline.ticks and timeline.failure:
@@ -51,8 +51,10 @@ def execute(arguments: Namespace) -> int:
             raise Refusal(f"{arguments.model} runs no tick after tick {timeline.first_tick}")
         for _ in range((arguments.repeat or (1 if arguments.at is None else 3)) - 1):
             with ExitStack() as again:
-                timeline = timeline.fastest(_record(arguments, again))
+                timeline = timeline.fastest(_record(arguments, again)[0])
         _show(timeline, arguments)
+        if played:
+            _say(_sources.played_note(played, "give --model MODEL too"))
         _write(timeline, arguments)
     return FAILED if timeline.failure else OK
 
@@ -74,7 +76,8 @@ def _check(arguments: Namespace) -> None:
             picture_format(arguments.plot)
 
 
-def _record(arguments: Namespace, stack: ExitStack) -> "Timeline":
+def _record(arguments: Namespace, stack: ExitStack) -> tuple["Timeline", list[str]]:
+    """The timeline, and the host systems whose code is not in it."""
     from retick_profiler._timeline import Timeline
     from retick_replay import Player
 
@@ -99,7 +102,7 @@ def _record(arguments: Namespace, stack: ExitStack) -> "Timeline":
         timeline = Timeline.record(source.engine, source.step, ticks or DEFAULT_TICKS)
     if at is not None and timeline.ticks < ticks and not timeline.failure:
         raise Refusal(f"{arguments.model} has no tick {at}; it ends at {source.engine.tick}")
-    return timeline
+    return timeline, [] if arguments.code else _sources.played_systems(source)
 
 
 def _take_model(arguments: Namespace, player: "Player", stack: ExitStack) -> None:

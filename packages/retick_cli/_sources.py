@@ -3,6 +3,7 @@
 import json
 import os
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from retick_cli import _files, _models, _options
@@ -48,8 +49,30 @@ def open_log(arguments: Namespace) -> "Player":
 
 def describe(arguments: Namespace) -> str:
     """The source and the options that decide how much work it is."""
-    parts = [os.path.basename(arguments.model)]
-    parts += (f"{name}={json.dumps(value)}" for name, value in arguments.parameter)
-    names = ("seed", "math", "dt", "backend", "threads", "isa")
+    options = describe_options(arguments, "backend", "threads", "isa")
+    return f"{os.path.basename(arguments.model)} {options}".strip()
+
+
+def describe_options(arguments: Namespace, *more: str) -> str:
+    """Those that decide what is simulated, and `more`."""
+    parts = [f"{name}={json.dumps(value)}" for name, value in arguments.parameter]
+    parts += [f"config={os.path.basename(arguments.config)}"] if arguments.config else []
+    names = ("seed", "math", "dt", *more)
     parts += (f"{n}={value}" for n in names if (value := getattr(arguments, n)) is not None)
     return " ".join(parts)
+
+
+def played_systems(source: "Run | Player") -> list[str]:
+    """The host systems of a log, which holds their writes and not their code."""
+    from retick import HostSystem
+    from retick_replay import Player
+
+    systems = source.engine._program.systems if isinstance(source, Player) else ()
+    return [each.name for each in systems if type(each) is HostSystem]
+
+
+def played_note(names: Iterable[str], remedy: str) -> str:
+    return (
+        f"the Python of {', '.join(map(repr, names))} did not run, since a log holds only a host "
+        f"system's writes; to time it, {remedy}"
+    )

@@ -152,6 +152,24 @@ def test_an_entry_that_the_baseline_lacks_is_an_error(cli, no_valgrind):
     assert result.returncode == 2 and "no entry 'life'" in result.stderr
 
 
+def test_a_gate_whose_baseline_is_absent_or_under_another_name_does_not_pass(cli, no_valgrind):
+    write_model()
+    result = cli("bench", "m.py", *QUICK, "--counts-only")
+    assert result.returncode == 2 and "m has no baseline" in result.stderr
+    assert cli("bench", "m.py", *QUICK, "--counts-only", "--update").returncode == 0
+    shutil.copy("m.py", "renamed.py")
+    result = cli("bench", "renamed.py", *QUICK)
+    assert result.returncode == 2 and "renamed has no baseline" in result.stderr
+
+
+def test_a_baseline_of_other_work_is_pointed_out(cli, no_valgrind):
+    write_model()
+    counts = ("bench", "m.py", *QUICK, "--counts-only")
+    cli(*counts, "--parameter", "step=2", "--update")
+    assert "other work" not in cli(*counts, "--parameter", "step=2").stderr
+    assert "other work: it ran 'step=2, 3 ticks after 2" in cli(*counts).stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -79,8 +79,10 @@ def test_a_model_can_stand_in_for_the_host_systems_of_a_log(cli):
     write_model(build="engine.world.add_system(meddle)")
     cli("run", "m.py", *INTERP, "--ticks", 5, "--parameter", "step=2", "--replay", "a.rtl")
     Path("ran").unlink()
+    for command in ("profile",), ("bench", "--seconds", 0):
+        assert "the Python of 'meddle' did not run" in cli(*command, "a.rtl", *INTERP).stderr
     result = cli("profile", "a.rtl", "--model", "m.py", *INTERP)
-    assert result.returncode == 0 and Path("ran").exists()
+    assert result.returncode == 0 and Path("ran").exists() and "did not run" not in result.stderr
     assert re.search(r"meddle +system +\S+ +5 +\S+ .s +\S+ .s +[\d,.]+", result.stdout)
 
 

@@ -27,11 +27,32 @@ static void queued(rtk_gpu *gpu, rtk_status status)
     }
 }
 
+// A build, an allocation or a wait for all that is queued is no cost of the system that happens to
+// need it. Its time goes to no row, so that it overruns no budget.
+static rtk_mark begin_stall(rtk_engine *engine)
+{
+    const rtk_row_state *row = rtk_profiler_row(&engine->profiler, engine->profiler.current);
+    return row != NULL && row->info.kind == RTK_ROW_KIND_SYSTEM
+               ? rtk_profiler_begin(engine, engine->profiler.current)
+               : (rtk_mark){.row = RTK_NO_ROW};
+}
+
+static void end_stall(rtk_engine *engine, rtk_mark begun)
+{
+    rtk_mark now = begin_stall(engine);
+    if (begun.row != RTK_NO_ROW && now.start_ns > begun.start_ns) {
+        engine->profiler.nested_ns += now.start_ns - begun.start_ns;
+        engine->profiler.info.other_ns += now.start_ns - begun.start_ns;
+    }
+}
+
 static void *gpu_allocate(rtk_device *device, size_t size)
 {
     const rtk_driver *driver = &as_gpu(device)->driver;
     uint64_t address = 0;
+    rtk_mark stall = begin_stall(as_gpu(device)->engine);
     bool allocated = !device->lost && driver->allocate(driver->user, size, &address) == RTK_OK;
+    end_stall(as_gpu(device)->engine, stall);
     return allocated ? (void *)(uintptr_t)address : NULL;
 }
 
@@ -119,10 +140,12 @@ static rtk_status find_routine(rtk_gpu *gpu, const rtk_routine *routine, uint32_
                             sizeof(built_routine))) {
         return rtk_no_memory(engine, "a routine");
     }
+    rtk_mark stall = begin_stall(engine);
     uint64_t floats = rtk_floats_pin();
     rtk_status status =
         gpu->driver.build_routine(gpu->driver.user, routine->file, routine->name, kernel);
     rtk_floats_restore(floats);
+    end_stall(engine, stall);
     if (status != RTK_OK) {
         return rtk_fail(engine, status, "the device could not build %s; run on the processor",
                         routine->name);
@@ -172,7 +195,9 @@ static void gpu_wait(rtk_device *device)
     if (gpu->busy) {
         gpu->waits++;
         gpu->waited = true;
+        rtk_mark stall = begin_stall(gpu->engine);
         queued(gpu, gpu->driver.wait(gpu->driver.user, gpu->engine));
+        end_stall(gpu->engine, stall);
         gpu->busy = false;
     }
 }

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from retick import _log
 from retick._arguments import MAX_U32, MAX_U64, shown, whole
 from retick._core import MAX_THREADS, status_name, text
 from retick._engine import Engine, Inputs
@@ -51,6 +52,8 @@ class Batch:
         self._first, each = engine.clone(), max(1, self._threads // self._count)
         self._first._options = dataclasses.replace(engine._options, threads=each)
         if engine._backend.device is not None:
+            message = "a batch runs on the processor; to use the device, step engines of your own"
+            _log.emit("warn", "batch", "left_device", message, backend=engine.backend)
             self._first.move_to("auto")
         self._first.step(0)
         self._start = self._first.snapshot()

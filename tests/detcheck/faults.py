@@ -193,7 +193,8 @@ def multiply_and_add(terms: rt.Mut[Terms]) -> None:
 
 @rt.system
 def wave(terms: rt.Mut[Terms]) -> None:
-    terms.result = rt.sin(terms.a) + rt.exp(terms.b)
+    terms.c = rt.sin(terms.a)
+    terms.result = rt.exp(terms.b)
 
 
 def fusable(context):
@@ -204,7 +205,8 @@ def fusable(context):
 
 
 def polynomials(context):
+    """Fusing changes about one result in a thousand, so it takes many, with all their bits."""
     engine = engine_with(context, wave)
-    values = np.arange(1000) / 64
-    engine.world.spawn(1000, Terms(a=values, b=-values, c=0.0))
+    values = np.arange(20_000) / 1237
+    engine.world.spawn(len(values), Terms(a=values, b=-values, c=0.0))
     return engine

@@ -49,9 +49,12 @@ def test_no_build_fuses_but_one_that_is_told_to_and_that_is_caught(tmp_path, det
 
 
 def test_fusing_inside_the_functions_is_caught_too(tmp_path):
-    """Row 10, in the maths library. `edges` shows that the other builds agree there."""
-    [cell] = check(faults.polynomials, matrix=[FUSING], ticks=1, output=tmp_path).cells
-    assert (cell.finding.name, list(cell.finding.counts)) == ("wave", ["Terms.result"])
+    """Row 10, in the maths library, where the values of `edges` are too few to show it."""
+    built = [cell for cell in cells_of("full") if cell.compiler]
+    result = check(faults.polynomials, matrix=[*built, FUSING], ticks=1, output=tmp_path)
+    *others, cell = result.cells
+    assert all(other.verdict == "OK" for other in others), result
+    assert (cell.finding.name, set(cell.finding.counts)) == ("wave", {"Terms.c", "Terms.result"})
     assert all(value.ulps > 0 for value in cell.finding.values)
 
 

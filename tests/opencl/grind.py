@@ -5,6 +5,7 @@ import sys
 import numpy as np
 
 import retick as rt
+import retick_colony as rc
 from retick_opencl import Exactness, Verdict, _driver, _programs
 from retick_opencl._devices import opencl
 from tests.opencl.models import Nudge, dots, hashes, hive
@@ -69,14 +70,38 @@ def agree(build, ticks, **options):
 
 
 def colony(backend):
-    from retick_colony import CellInit, Simulation
-
-    simulation = Simulation(engine=rt.Engine(rt.Config(math="fp32_pinned"), backend=backend))
+    simulation = rc.Simulation(engine=rt.Engine(rt.Config(math="fp32_pinned"), backend=backend))
     for number in range(6):
-        simulation.add_cell(CellInit(position=(0.3 * number, 0.7 * number, 0)))
+        simulation.add_cell(rc.CellInit(position=(0.3 * number, 0.7 * number, 0)))
     simulation.step(0.1)
     simulation.relax_cell_mechanics()
     return simulation.engine
+
+
+@rt.function
+def leaks(cell: rc.RateCell):
+    leak = 0.1 * cell.surface_area * (cell.species[0] - cell.signals[0])
+    return (1.0 - leak / cell.volume,), (leak,)
+
+
+def chemistry(backend):
+    engine = rt.Engine(rt.Config(math="fp32_pinned"), backend=backend)
+    simulation = rc.Simulation(engine=engine, species_count=1)
+    grid = rc.SignalGridSpec(
+        signal_count=1,
+        shape=(5, 3, 1),
+        origin=(-4, -2, 0),
+        spacing=(2, 2, 1),
+        diffusion=[2],
+        advection=[(0.5, 0, 0)],
+        integration=rc.SignalIntegrationKind.BACKWARD_EULER,
+    )
+    simulation.configure_signal_grid(grid)
+    simulation.set_coupled_rate_plan(leaks)
+    for x in (-4, 0.5, 4):
+        simulation.add_cell(rc.CellInit(position=(x, x / 2, 0), species=[1]))
+    simulation.step(0.05)
+    return engine
 
 
 def main():
@@ -97,6 +122,7 @@ def main():
     at[3, 1] = np.nan
     agree(lambda backend: dots(backend, "fp32_pinned", at, 5.0, 10, side=1.0, wrap=(0, 6, 0)), 1)
     agree(colony, 0)
+    agree(chemistry, 0)
     print("ran on", _driver.choose("opencl", 0).platform)
 
 

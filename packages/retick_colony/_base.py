@@ -73,13 +73,15 @@ class ColonyBase:
             kind = _ERRORS.get(lib.rtk_colony_take_fault(self._core.pointer), ColonyRuntimeError)
             raise kind(error.message, code=error.code) from None
 
-    def _column(self, type_name: str, field: str) -> NDArray[Any]:
+    def _column(
+        self, type_name: str, field: str, rows: NDArray[Any] | slice = slice(None)
+    ) -> NDArray[Any]:
         """A copy of one field of a type."""
         with self._core:
             stored = self._engine._program.types[type_name]
             tables = range(table_count(self._core, stored))
             if len(tables) != 1:
-                return copied(self._core, stored, tables, stored.index(field))
+                return copied(self._core, stored, tables, stored.index(field))[rows]
             # No field of a colony needs converting, and lanes are far faster stacked than gathered.
-            raw = view(self._core, stored, 0, stored.index(field))
+            raw = view(self._core, stored, 0, stored.index(field))[rows]
             return np.stack(raw.T, axis=1) if raw.shape[1:] == (3,) else raw.copy()

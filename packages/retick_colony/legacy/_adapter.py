@@ -134,7 +134,9 @@ class LegacyModelAdapter:
         return self._views[-1]
 
     def _geometry(self, slots: NDArray[Any] | slice = slice(None)) -> Arrays:
-        return {name: self.simulation.column(key)[slots] for name, key in _GEOMETRY.items()}
+        return {
+            name: self.simulation._column("Cell", key, slots) for name, key in _GEOMETRY.items()
+        }
 
     def _adopt(self, rows: list[dict[str, Any]]) -> None:
         """Replace the cells by the simulation's, with these attributes in slot order."""
@@ -221,7 +223,7 @@ class LegacyModelAdapter:
 
     def _turn(self, ids: NDArray[Any], slots: NDArray[Any]) -> None:
         options = self._options
-        directions = self.simulation.column("direction")[slots]
+        directions = self.simulation._column("Cell", "direction", slots)
         if options.alternate_divisions:
             directions = directions[:, [1, 0, 2]] * np.array([-1, 1, 1], np.float32)
         elif options.division_jitter_z is None:

@@ -4,6 +4,24 @@
 #include "core/primitives.h"
 #include "core/sort.h"
 
+static bool has_device(const rtk_engine *engine)
+{
+    return engine != NULL && engine->device != NULL;
+}
+
+// Whether work may be queued. If its arguments are not `whole`, that is the queue's failure.
+static bool accepts(rtk_engine *engine, bool whole)
+{
+    if (!has_device(engine) || engine->device->failure != RTK_OK) {
+        return false;
+    }
+    if (!whole) {
+        engine->device->failure = rtk_refuse(
+            engine, "an argument of an rtk_compute call is null or out of range; see compute.h");
+    }
+    return whole;
+}
+
 static void unlink_array(rtk_array *array)
 {
     *array->previous = array->next;
@@ -14,6 +32,12 @@ static void unlink_array(rtk_array *array)
 
 rtk_status rtk_array_reserve(rtk_engine *engine, rtk_array *array, size_t count, size_t item_size)
 {
+    if (!has_device(engine)) {
+        return rtk_admit(engine, RTK_READS, "reserve an array");
+    }
+    if (array == NULL || item_size == 0) {
+        return rtk_refuse(engine, "the array is null, or its items have no size; give both");
+    }
     if (array->data != NULL && count <= array->capacity / item_size) {
         return RTK_OK;
     }
@@ -38,7 +62,7 @@ rtk_status rtk_array_reserve(rtk_engine *engine, rtk_array *array, size_t count,
 
 void rtk_array_release(rtk_engine *engine, rtk_array *array)
 {
-    if (array->data != NULL) {
+    if (has_device(engine) && array != NULL && array->data != NULL) {
         engine->device->operations->free(engine->device, array->data);
         unlink_array(array);
         *array = (rtk_array){0};
@@ -63,18 +87,18 @@ rtk_status rtk_device_check(rtk_engine *engine)
 
 bool rtk_compute_is_host(const rtk_engine *engine)
 {
-    return engine->device->shares_memory;
+    return has_device(engine) && engine->device->shares_memory;
 }
 
 rtk_isa rtk_compute_isa(const rtk_engine *engine)
 {
-    return engine->def.isa;
+    return engine == NULL ? RTK_ISA_BASELINE : engine->def.isa;
 }
 
 void rtk_compute_upload(rtk_engine *engine, void *to, const void *from, size_t size)
 {
-    rtk_device *device = engine->device;
-    if (size > 0 && device->failure == RTK_OK) {
+    if (size > 0 && accepts(engine, to != NULL && from != NULL)) {
+        rtk_device *device = engine->device;
         device->operations->upload(device, to, from, size);
         device->uploaded_bytes += device->shares_memory ? 0 : size;
     }
@@ -82,8 +106,8 @@ void rtk_compute_upload(rtk_engine *engine, void *to, const void *from, size_t s
 
 rtk_status rtk_compute_download(rtk_engine *engine, void *to, const void *from, size_t size)
 {
-    rtk_device *device = engine->device;
-    if (size > 0 && device->failure == RTK_OK) {
+    if (size > 0 && accepts(engine, to != NULL && from != NULL)) {
+        rtk_device *device = engine->device;
         device->operations->download(device, to, from, size);
         device->downloaded_bytes += device->shares_memory ? 0 : size;
     }
@@ -92,6 +116,9 @@ rtk_status rtk_compute_download(rtk_engine *engine, void *to, const void *from, 
 
 rtk_status rtk_compute_wait(rtk_engine *engine)
 {
+    if (!has_device(engine)) {
+        return rtk_admit(engine, RTK_READS, "wait for the device");
+    }
     rtk_device *device = engine->device;
     device->operations->wait(device);
     rtk_status failure = device->failure;
@@ -101,14 +128,14 @@ rtk_status rtk_compute_wait(rtk_engine *engine)
 
 void rtk_compute_copy(rtk_engine *engine, void *to, const void *from, size_t size)
 {
-    if (size > 0 && engine->device->failure == RTK_OK) {
+    if (size > 0 && accepts(engine, to != NULL && from != NULL)) {
         engine->device->operations->copy(engine->device, to, from, size);
     }
 }
 
 void rtk_compute_fill(rtk_engine *engine, void *to, uint32_t word, size_t count)
 {
-    for (size_t done = 0; done < count; done += RTK_I32_MAX) {
+    for (size_t done = 0; done < count && accepts(engine, to != NULL); done += RTK_I32_MAX) {
         uint32_t *first = (uint32_t *)to + done;
         rtk_fill_words(engine, (uint32_t)rtk_min_u64(count - done, RTK_I32_MAX),
                        &(rtk_words){.to = first}, &(rtk_word){word});
@@ -119,8 +146,10 @@ void rtk_compute_run(rtk_engine *engine, const rtk_routine *routine, uint32_t co
                      const void *buffers, const void *values)
 {
     static const rtk_no_values none;
-    rtk_device *device = engine->device;
-    if (count > 0 && device->failure == RTK_OK) {
+    bool whole = has_device(engine) && routine != NULL && buffers != NULL &&
+                 (engine->device->has_driver ? routine->file != NULL : routine->loop != NULL);
+    if (count > 0 && accepts(engine, whole)) {
+        rtk_device *device = engine->device;
         device->operations->run(device, routine, count, buffers, values == NULL ? &none : values);
     }
 }
@@ -159,7 +188,10 @@ static void scan_level(rtk_engine *engine, uint32_t *values, uint32_t count, uin
 
 void rtk_compute_scan(rtk_engine *engine, uint32_t *values, uint32_t count)
 {
-    if (rtk_compute_is_host(engine) && engine->device->failure == RTK_OK) {
+    if (!accepts(engine, values != NULL)) {
+        return;
+    }
+    if (rtk_compute_is_host(engine)) {
         uint32_t sum = 0;
         for (uint32_t i = 0; i < count; i++) {
             uint32_t value = values[i];
@@ -178,6 +210,10 @@ void rtk_compute_scan(rtk_engine *engine, uint32_t *values, uint32_t count)
 void rtk_compute_reduce(rtk_engine *engine, rtk_reduction reduction, const void *values,
                         uint32_t count, void *result)
 {
+    if (!accepts(engine, (values != NULL || count == 0) && result != NULL &&
+                             (uint32_t)reduction <= RTK_MAX_U32)) {
+        return;
+    }
     rtk_words level = {(uint32_t *)values, borrow_levels(engine, count)};
     while (level.to != NULL) {
         uint32_t runs = runs_of(count, RTK_RUN);
@@ -193,7 +229,7 @@ void rtk_compute_reduce(rtk_engine *engine, rtk_reduction reduction, const void 
 void rtk_compute_sort(rtk_engine *engine, uint64_t *keys, uint32_t *values, uint32_t count,
                       uint32_t key_bits)
 {
-    if (count < 2 || key_bits == 0) {
+    if (count < 2 || key_bits == 0 || !accepts(engine, keys != NULL && values != NULL)) {
         return;
     }
     uint64_t *spare = borrow(engine, &engine->device->spare, count, sizeof *keys + sizeof *values);

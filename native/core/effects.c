@@ -164,7 +164,7 @@ static bool deposit(rtk_engine *engine, const rtk_instruction *at, const uint64_
     return true;
 }
 
-static void trace(const rtk_engine *engine, const rtk_instruction *at, const uint64_t *effect)
+static void trace(rtk_engine *engine, const rtk_instruction *at, const uint64_t *effect)
 {
     const rtk_plan *plan = engine->running->plan;
     enum {

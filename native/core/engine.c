@@ -148,6 +148,7 @@ rtk_status rtk_engine_shutdown(rtk_engine *engine)
         engine->tape.operations->shut_down(engine);
     }
     rtk_profiler_shut_down(engine);
+    rtk_log_flush(engine);
     engine->shut_down = true;
 
     rtk_heap *heap = &engine->heap;

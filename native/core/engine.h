@@ -143,6 +143,15 @@ typedef enum rtk_phase {
     RTK_PHASE_NOTIFYING      ///< in any other observer
 } rtk_phase;
 
+#define RTK_LOG_WINDOWS 16
+
+/// The second in which a warning or an error is only counted. An unused one is at RTK_LEVEL_INFO.
+typedef struct rtk_log_window {
+    char subsystem[32], name[48];
+    rtk_level level;
+    uint64_t opened_ns, suppressed;
+} rtk_log_window;
+
 struct rtk_engine {
     rtk_engine_def def; ///< with `threads` and `isa` resolved
     rtk_heap heap;
@@ -185,6 +194,7 @@ struct rtk_engine {
     rtk_tape tape;
     rtk_compiler compiler;
     rtk_profiler profiler;
+    rtk_log_window log_windows[RTK_LOG_WINDOWS];
     char message[RTK_MESSAGE_SIZE];
 };
 
@@ -227,8 +237,10 @@ static inline void *rtk_scratch_reserve(rtk_engine *engine, rtk_scratch which, s
                : NULL;
 }
 
-void rtk_log(const rtk_engine *engine, rtk_level level, const char *subsystem, const char *name,
+void rtk_log(rtk_engine *engine, rtk_level level, const char *subsystem, const char *name,
              const char *message, const rtk_log_field *fields, size_t field_count);
+/// Logs the counts of the repeats that were left out.
+void rtk_log_flush(rtk_engine *engine);
 
 #define RTK_LOG(engine, level, subsystem, name, message, ...)                                      \
     rtk_log(engine, level, subsystem, name, message, (const rtk_log_field[]){__VA_ARGS__},         \

@@ -135,7 +135,7 @@ static bool sorts_before(const rtk_schema *schema, const rtk_type_set *a, const 
     }
 }
 
-static void log_table(const rtk_engine *engine, const rtk_table *table, const char *event,
+static void log_table(rtk_engine *engine, const rtk_table *table, const char *event,
                       const char *message)
 {
     uint32_t components = 0;

@@ -138,8 +138,10 @@ bool rtk_module_describe(const rtk_engine *engine, uint32_t index,
         return false;
     }
     const rtk_module *module = engine->modules.list[index];
-    *description = (rtk_module_description){module->name, module->version,
-                                            module->def == NULL ? 0 : module->def->version};
+    *description =
+        (rtk_module_description){.name = module->name,
+                                 .version = module->version,
+                                 .code_version = module->def == NULL ? 0 : module->def->version};
     return true;
 }
 
@@ -261,26 +263,35 @@ void *rtk_module_self(const rtk_engine *engine, const char *name)
 
 rtk_engine *rtk_module_engine(const rtk_module *module)
 {
-    return module->engine;
+    return module == NULL ? NULL : module->engine;
 }
 
 rtk_status rtk_module_fail(rtk_module *module, rtk_status status, const char *message)
 {
-    return rtk_fail(module->engine, status, "%s", message);
+    if (module == NULL) {
+        return RTK_ERR_INVALID_ARGUMENT;
+    }
+    return message == NULL
+               ? rtk_fail(module->engine, status, "the module '%s' failed", module->name)
+               : rtk_fail(module->engine, status, "%s", message);
 }
 
 void rtk_module_warn(rtk_module *module, const char *event, const char *message)
 {
-    RTK_LOG(module->engine, RTK_LEVEL_WARN, module->name, event, message,
-            rtk_number("tick", module->engine->world.tick));
+    if (module != NULL && event != NULL && message != NULL) {
+        RTK_LOG(module->engine, RTK_LEVEL_WARN, module->name, event, message,
+                rtk_number("tick", module->engine->world.tick));
+    }
 }
 
 void *rtk_module_allocate(rtk_module *module, size_t size)
 {
-    return rtk_allocate(&module->engine->heap, size > 0 ? size : 1, 1);
+    return module == NULL ? NULL : rtk_allocate(&module->engine->heap, size > 0 ? size : 1, 1);
 }
 
 void rtk_module_release(rtk_module *module, void *memory)
 {
-    rtk_release(&module->engine->heap, memory);
+    if (module != NULL) {
+        rtk_release(&module->engine->heap, memory);
+    }
 }

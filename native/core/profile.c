@@ -22,6 +22,11 @@ static uint64_t read_clock(const rtk_profiler *profiler)
     return now_ns;
 }
 
+uint64_t rtk_profiler_now_ns(const rtk_profiler *profiler)
+{
+    return read_clock(profiler);
+}
+
 static uint64_t less(uint64_t whole, uint64_t part)
 {
     return whole > part ? whole - part : 0;

@@ -35,6 +35,9 @@ static inline rtk_row_state *rtk_profiler_row(const rtk_profiler *profiler, rtk_
     return row < profiler->info.row_count ? ((rtk_row_state **)profiler->rows.data)[row] : NULL;
 }
 
+/// The host's clock, or else the system's.
+uint64_t rtk_profiler_now_ns(const rtk_profiler *profiler);
+
 rtk_status rtk_profiler_create(rtk_engine *engine);
 /// Keeps what is read from the world, which is about to go.
 void rtk_profiler_shut_down(rtk_engine *engine);

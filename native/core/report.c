@@ -1,8 +1,11 @@
 // How the engine refuses a call and logs an event.
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "core/compute.h"
+
+#define WINDOW_NS 1000000000u
 
 #define DIGITS(number) #number
 #define DOTTED(a, b, c) DIGITS(a) "." DIGITS(b) "." DIGITS(c)
@@ -122,14 +125,72 @@ rtk_status rtk_admit(rtk_engine *engine, rtk_intent intent, const char *action)
     return RTK_OK;
 }
 
-void rtk_log(const rtk_engine *engine, rtk_level level, const char *subsystem, const char *name,
+static void deliver(const rtk_engine *engine, const rtk_log_event *event)
+{
+    // The sink is host code, which may leave the floating-point mode changed.
+    uint64_t floats = rtk_floats_pin();
+    engine->def.log.write(engine->def.log.user, event);
+    rtk_floats_restore(floats);
+}
+
+static void close_window(const rtk_engine *engine, rtk_log_window *window)
+{
+    if (window->suppressed > 0) {
+        const rtk_log_field fields[] = {rtk_text("event", window->name),
+                                        rtk_number("suppressed", window->suppressed)};
+        deliver(engine, &(rtk_log_event){window->level, window->subsystem, "rate_limited",
+                                         "repeats were left out", fields, RTK_COUNT(fields)});
+    }
+    *window = (rtk_log_window){0};
+}
+
+// The event's own window, or else an unused one, or else the oldest.
+static rtk_log_window *window_for(rtk_engine *engine, const rtk_log_event *event, bool *is_own)
+{
+    rtk_log_window *oldest = engine->log_windows;
+    for (uint32_t i = 0; i < RTK_LOG_WINDOWS; i++) {
+        rtk_log_window *window = &engine->log_windows[i];
+        *is_own = window->level == event->level &&
+                  strncmp(window->name, event->name, sizeof window->name - 1) == 0 &&
+                  strncmp(window->subsystem, event->subsystem, sizeof window->subsystem - 1) == 0;
+        if (*is_own || window->level == RTK_LEVEL_INFO) {
+            return window;
+        }
+        oldest = window->opened_ns < oldest->opened_ns ? window : oldest;
+    }
+    return oldest;
+}
+
+static bool is_repeat(rtk_engine *engine, const rtk_log_event *event)
+{
+    bool is_own;
+    rtk_log_window *window = window_for(engine, event, &is_own);
+    uint64_t now_ns = rtk_profiler_now_ns(&engine->profiler);
+    if (is_own && now_ns - window->opened_ns < WINDOW_NS) {
+        window->suppressed++;
+        return true;
+    }
+    close_window(engine, window);
+    snprintf(window->subsystem, sizeof window->subsystem, "%s", event->subsystem);
+    snprintf(window->name, sizeof window->name, "%s", event->name);
+    window->level = event->level;
+    window->opened_ns = now_ns;
+    return false;
+}
+
+void rtk_log(rtk_engine *engine, rtk_level level, const char *subsystem, const char *name,
              const char *message, const rtk_log_field *fields, size_t field_count)
 {
-    if (engine->def.log.write != NULL) {
-        rtk_log_event event = {level, subsystem, name, message, fields, field_count};
-        // The sink is host code, which may leave the floating-point mode changed.
-        uint64_t floats = rtk_floats_pin();
-        engine->def.log.write(engine->def.log.user, &event);
-        rtk_floats_restore(floats);
+    const rtk_log_event event = {level, subsystem, name, message, fields, field_count};
+    if (engine->def.log.write != NULL &&
+        (level == RTK_LEVEL_INFO || engine->def.log_repeats || !is_repeat(engine, &event))) {
+        deliver(engine, &event);
+    }
+}
+
+void rtk_log_flush(rtk_engine *engine)
+{
+    for (uint32_t i = 0; i < RTK_LOG_WINDOWS; i++) {
+        close_window(engine, &engine->log_windows[i]);
     }
 }

@@ -102,7 +102,7 @@ static void note_progress(rtk_recorder_info *info, const rtk_recorder *self)
 }
 
 // Gathers the failures of its parts, and reports the first, once.
-static rtk_status settle(const rtk_engine *engine)
+static rtk_status settle(rtk_engine *engine)
 {
     rtk_recorder *self = engine->tape.recorder;
     rtk_output *output = &self->log.output;

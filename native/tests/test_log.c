@@ -25,6 +25,7 @@ static rtk_engine_def plain_def(void)
     rtk_engine_def def = rtk_engine_def_default();
     def.threads = 1;
     def.log.write = note_event;
+    def.log_repeats = true;
     events[0] = '\0';
     return def;
 }

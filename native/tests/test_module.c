@@ -67,6 +67,44 @@ static uint32_t depth_of(rtk_engine *engine)
     return found;
 }
 
+static void misuse(rtk_engine *engine)
+{
+    const stack *own = rtk_module_self(engine, "stack");
+    rtk_module *module = own->module;
+    const rtk_type numbers = own->numbers;
+    uint64_t hash = hash_of(engine);
+    uint32_t rows = rtk_module_rows(module, numbers);
+    for (rtk_type type = numbers + 1; type < 100000; type *= 7) {
+        assert(rtk_module_rows(module, type) == 0 && rtk_module_stamp(module, type, 0) == 0);
+        assert(rtk_module_reserve(module, type, 1) == RTK_ERR_INVALID_ARGUMENT);
+        assert(rtk_module_resize(module, type, 1) == RTK_ERR_INVALID_ARGUMENT);
+        assert(rtk_module_remove(module, type, 0) == RTK_ERR_INVALID_ARGUMENT);
+        assert(!rtk_module_read(module, type, 0) && !rtk_module_write(module, type, 0, 0, 0));
+    }
+    assert(!rtk_module_read(module, numbers, 1) && !rtk_module_place(module, numbers, 1, true));
+    assert(!rtk_module_write(module, numbers, 0, rows, 1));
+    assert(!rtk_module_write(module, numbers, 0, 1, UINT32_MAX));
+    assert(rtk_module_remove(module, numbers, 0) == RTK_ERR_INVALID_ARGUMENT);
+    assert(rtk_module_remove(module, RTK_POSITION_2D, 0) == RTK_ERR_INVALID_ARGUMENT);
+    assert(rtk_module_fail(module, RTK_ERR_IO, NULL) == RTK_ERR_IO);
+    rtk_module_warn(module, NULL, NULL);
+    rtk_compute_fill(engine, NULL, 0, 1);
+    assert(rtk_compute_wait(engine) == RTK_ERR_INVALID_ARGUMENT);
+    OK(rtk_compute_wait(engine));
+    assert(hash_of(engine) == hash);
+
+    // Without a reserve, each makes its own room. With one, an entity is still counted once.
+    OK(rtk_transaction_begin(engine));
+    OK(rtk_module_resize(module, numbers, 5000));
+    OK(rtk_module_reserve(module, RTK_POSITION_2D, 3));
+    OK(rtk_module_resize(module, RTK_POSITION_2D, 3));
+    OK(rtk_module_remove(module, RTK_POSITION_2D, 1));
+    rtk_profile_info info;
+    rtk_profile_get_info(engine, &info);
+    assert(depth_of(engine) == 5000 && info.entities_alive == 2 && info.entities_total == 3);
+    OK(rtk_transaction_abort(engine));
+}
+
 static uint64_t record(const rtk_module_def *module)
 {
     rtk_engine_def def = rtk_engine_def_default();
@@ -98,6 +136,7 @@ static uint64_t record(const rtk_module_def *module)
     }
     assert(depth_of(engine) == 6 && rtk_transaction_commit(engine) != RTK_OK);
     uint64_t hash = hash_of(engine);
+    misuse(engine);
     OK(rtk_transaction_begin(engine));
     OK(push_number(engine, 200));
     rtk_engine_destroy(engine);

@@ -9,6 +9,7 @@ typedef struct stage {
     uint64_t now_ns, cost_ns, inner_ns;
     rtk_row inner;
     uint32_t overruns, criticals;
+    uint64_t suppressed;
 } stage;
 
 static uint64_t staged_now(void *user)
@@ -21,6 +22,11 @@ static void count_events(void *user, const rtk_log_event *event)
     stage *self = user;
     self->overruns += strcmp(event->name, "budget_overrun") == 0;
     self->criticals += strcmp(event->name, "budget_critical") == 0;
+    if (strcmp(event->name, "rate_limited") == 0) {
+        assert(event->level == RTK_LEVEL_WARN && strcmp(event->subsystem, "system") == 0);
+        assert(strcmp(event->fields[0].text, "budget_overrun") == 0);
+        self->suppressed += event->fields[1].bits;
+    }
 }
 
 static rtk_status spend(void *user, rtk_engine *engine)
@@ -34,11 +40,12 @@ static rtk_status spend(void *user, rtk_engine *engine)
     return RTK_OK;
 }
 
-static rtk_row set_up(stage *self)
+static rtk_row set_up(stage *self, bool log_repeats)
 {
     *self = (stage){.now_ns = 1};
     rtk_engine_def def = counted_def(&self->book);
     def.log = (rtk_log_sink){count_events, self};
+    def.log_repeats = log_repeats;
     OK(rtk_engine_create(&def, &self->engine, NULL, 0));
     OK(rtk_profile_set_clock(self->engine, &(rtk_clock){.now_ns = staged_now, .user = self}));
     OK(rtk_profile_add_row(self->engine, "inner", &self->inner));
@@ -67,7 +74,7 @@ static void spend_a_tick(stage *self, uint64_t cost_ns)
 static void test_percentiles_are_exact_and_windows_roll_over(void)
 {
     stage self;
-    rtk_row row = set_up(&self);
+    rtk_row row = set_up(&self, true);
     assert(row_of(self.engine, RTK_ROW_TICK).window.count == 0);
     for (uint64_t i = 0; i < 100; i++) {
         spend_a_tick(&self, i * 37 % 100 + 1);
@@ -97,7 +104,7 @@ static void test_percentiles_are_exact_and_windows_roll_over(void)
 static void test_a_budget_warns_above_itself_and_errs_from_three_times(void)
 {
     stage self;
-    rtk_row row = set_up(&self);
+    rtk_row row = set_up(&self, true);
     const uint64_t costs[] = {2 * MS, 2 * MS + 1, 6 * MS - 1, 6 * MS};
     for (size_t i = 0; i < 4; i++) {
         spend_a_tick(&self, costs[i]);
@@ -117,10 +124,25 @@ static void test_a_budget_warns_above_itself_and_errs_from_three_times(void)
     rtk_engine_destroy(self.engine);
 }
 
+static void test_overruns_reach_the_sink_once_a_second(void)
+{
+    stage self;
+    rtk_row row = set_up(&self, false);
+    for (int i = 0; i < 600; i++) {
+        spend_a_tick(&self, 4 * MS);
+    }
+    // Those of ticks 0, 250 and 500 pass.
+    assert(self.overruns == 3 && self.suppressed == 498 && row_of(self.engine, row).warns == 600);
+    spend_a_tick(&self, 9 * MS);
+    assert(self.overruns == 3 && self.criticals == 1);
+    rtk_engine_destroy(self.engine);
+    assert(self.suppressed == 598);
+}
+
 static void test_no_time_is_counted_twice_and_a_trace_keeps_the_newest(void)
 {
     stage self;
-    rtk_row row = set_up(&self);
+    rtk_row row = set_up(&self, true);
     rtk_span spans[4];
     OK(rtk_profile_trace(self.engine, spans, 4));
     self.inner_ns = 30;
@@ -144,7 +166,7 @@ static void test_no_time_is_counted_twice_and_a_trace_keeps_the_newest(void)
 static void test_a_frame_holds_its_ticks(void)
 {
     stage self;
-    set_up(&self);
+    set_up(&self, true);
     self.cost_ns = 10;
     rtk_run_def run = rtk_run_def_default();
     OK(rtk_run_begin(self.engine, &run, 0));
@@ -189,6 +211,7 @@ int main(void)
 {
     test_percentiles_are_exact_and_windows_roll_over();
     test_a_budget_warns_above_itself_and_errs_from_three_times();
+    test_overruns_reach_the_sink_once_a_second();
     test_no_time_is_counted_twice_and_a_trace_keeps_the_newest();
     test_a_frame_holds_its_ticks();
     test_threads_trace_their_tasks_and_change_no_hash();

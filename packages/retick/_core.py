@@ -132,6 +132,7 @@ def engine_definition(config: Config, options: Options) -> Any:
     if options.allocator is not None:
         definition.allocator = options.allocator
     definition.log.write = lib.write_log
+    definition.log_repeats = True  # retick._log limits them, over all engines at once
     return definition
 
 

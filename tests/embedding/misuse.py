@@ -17,8 +17,6 @@ HEADERS = "".join(path.read_text() for path in sorted(_paths.c_root().glob("incl
 SIZED = re.findall(r"^typedef struct (\w+) \{\s+uint32_t size;", HEADERS, re.MULTILINE)
 OPAQUE = re.findall(r"^typedef struct (\w+) \1;", HEADERS, re.MULTILINE)
 DECLARATION = re.compile(r"((?:^///.*\n)*)^RTK_API ([^(;]*?)\b(rtk_\w+)\(([^;]*)\);", re.MULTILINE)
-# A module's inner loops call these with device pointers, and they trust their caller.
-FOR_MODULES = re.compile(r"rtk_(compute_|array_|formula_|module_(?!add|call|desc|built|self))")
 HANDLES = ("engine", "player", "rollback", "batch", "snapshot")
 NUMBERS = {"type", "field", "table", "system", "row", "index", "dimensions", "edges", "fact", "isa"}
 
@@ -60,6 +58,11 @@ def run_hooks(_, engine):
     return hooks.pop()() if hooks else lib.RTK_OK
 
 
+@ffi.callback("void(void *, void *, uint32_t, uint32_t)")
+def idle_loop(*_):
+    pass
+
+
 class Function:
     def __init__(self, comment, result, name, parameters):
         self.name, self.call = name, getattr(lib, name)
@@ -71,8 +74,7 @@ class Function:
 
 
 def functions():
-    declarations = DECLARATION.findall(HEADERS)
-    return [Function(*found) for found in declarations if not FOR_MODULES.match(found[2])]
+    return [Function(*found) for found in DECLARATION.findall(HEADERS)]
 
 
 def handle_of(ctype):
@@ -189,6 +191,8 @@ class Stage:
             return ffi.NULL
         if name == "engines":
             return self.keep("rtk_engine *[]", [self.engine])
+        if name == "routine":
+            return self.keep("rtk_routine *", {"loop": idle_loop})
         if ctype.kind == "pointer":
             return ffi.cast(ctype, self.keep("uint64_t[8192]"))
         if ctype.kind == "function":
@@ -196,6 +200,7 @@ class Stage:
         if ctype.kind == "struct":
             return self.keep(f"{ctype.cname} *")[0]
         by_name = {"entity": ALIVE, "target": ALIVE, "type": 1, "size": 8, "capacity": 1}
+        by_name["item_size"] = 4
         by_name["type"] = 3 if function.name == "rtk_world_measure" else 1
         by_name |= dict.fromkeys(("count", "pair_count", "ticks", "threads", "every", "rows"), 1)
         if function.name.endswith("_encode"):

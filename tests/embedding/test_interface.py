@@ -38,6 +38,20 @@ def test_the_list_and_the_reference_follow_the_headers(path):
     assert path.read_text() == describe_c_api.FILES[path](), REFRESH
 
 
+def test_each_def_and_each_report_has_room_to_grow():
+    text = "".join(header.read_text() for header in describe_c_api.headers())
+    structs = re.findall(r"^typedef struct (\w+) \{(.*?)^\}", text, re.MULTILINE | re.DOTALL)
+    growing = {
+        name: body
+        for name, body in structs
+        if name.endswith(("_info", "_description", "_report"))
+        or "{\n    uint32_t size;" in "{" + body
+    }
+    del growing["rtk_description"]  # The library allocates it.
+    assert len(growing) > 25
+    assert [name for name, body in growing.items() if "uint64_t reserved[" not in body] == []
+
+
 def test_the_reference_leaves_no_function_out():
     page = (ROOT / "docs" / "c-reference.md").read_text()
     names = re.findall(r"^rtk_\w+", describe_c_api.interface(), re.MULTILINE)

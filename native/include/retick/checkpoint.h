@@ -58,8 +58,8 @@ typedef struct rtk_load_def {
     uint64_t memory_limit;
     /// Leaves a checkpoint's program open, for the host to add types and systems of its own.
     bool unsealed;
-    /// Only `threads`, `isa`, `separate_memory`, `allocator` and `log` count; the file has the
-    /// rest.
+    /// Only `threads`, `isa`, `separate_memory`, `allocator`, `log` and `log_repeats` count; the
+    /// file has the rest.
     rtk_engine_def engine;
     uint64_t reserved[4];
 } rtk_load_def;

@@ -133,6 +133,7 @@ typedef struct rtk_chemistry_info {
     bool has_solved;
     uint32_t iterations;
     float residual_rms;
+    uint64_t reserved[4];
 } rtk_chemistry_info;
 
 /// Refused if the parts are not valid, as those of a damaged file or a plain write may not be.

@@ -33,6 +33,7 @@ typedef struct rtk_colony_info {
     double time;
     uint64_t next_id, next_constraint_id;
     uint32_t cell_count, species_count, lineage_count, constraint_count;
+    uint64_t reserved[4];
 } rtk_colony_info;
 
 RTK_API rtk_status rtk_colony_get_info(rtk_engine *engine, rtk_colony_info *info);
@@ -167,6 +168,7 @@ typedef struct rtk_mechanics_report {
     uint32_t passes;
     uint64_t total_iterations;
     size_t pair_count;
+    uint64_t reserved[4];
 } rtk_mechanics_report;
 
 /// Grows the cells, runs the chemistry and advances the time.

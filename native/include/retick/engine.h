@@ -27,6 +27,9 @@ typedef struct rtk_engine_def {
     bool separate_memory; ///< for tests: keeps the device's copy of the state apart from the host's
     rtk_allocator allocator;
     rtk_log_sink log;
+    /// Sends every warning and error to `log`. Otherwise one that repeats within a second is only
+    /// counted, and `<subsystem>/rate_limited` gives the count before the next or at shutdown.
+    bool log_repeats;
     uint64_t reserved[8];
 } rtk_engine_def;
 

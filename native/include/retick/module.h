@@ -63,6 +63,7 @@ typedef struct rtk_module_description {
     const char *name;
     uint32_t version;      ///< in the program, which may be a file's
     uint32_t code_version; ///< 0 while it lacks its code
+    uint64_t reserved[2];
 } rtk_module_description;
 
 /// Modules are numbered from 0 in order of name. Returns false beyond the last.
@@ -84,7 +85,8 @@ RTK_API rtk_status rtk_transaction_commit(rtk_engine *engine);
 RTK_API rtk_status rtk_transaction_abort(rtk_engine *engine);
 RTK_API uint32_t rtk_transaction_depth(const rtk_engine *engine);
 
-// The rest is for a module's own code, inside `attach` or an operation.
+// The rest is for a module's own code, inside `attach` or an operation. Given a null, or a type,
+// column or row that is not there, a call does nothing, and gives a refusal, null or 0.
 
 /// The `self` of the named module, for its functions that only read; null if it is not there.
 RTK_API void *rtk_module_self(const rtk_engine *engine, const char *name);
@@ -96,12 +98,14 @@ RTK_API void rtk_module_warn(rtk_module *module, const char *event, const char *
 
 /// The rows of a resource, an array or a grid, or the entities that have only this component.
 RTK_API uint32_t rtk_module_rows(rtk_module *module, rtk_type type);
-/// Makes room for `rows` in all, after which rtk_module_resize() to that many cannot fail.
+/// Makes room in an array or a component for `rows` in all, after which rtk_module_resize() to that
+/// many cannot fail.
 RTK_API rtk_status rtk_module_reserve(rtk_module *module, rtk_type type, uint64_t rows);
 /// Adds rows that hold junk, or drops the last ones. A component's rows are entities.
-RTK_API void rtk_module_resize(rtk_module *module, rtk_type type, uint32_t rows);
-/// Despawns a component's row, and moves the last into the gap. Reserve first, as for a resize.
-RTK_API void rtk_module_remove(rtk_module *module, rtk_type type, uint32_t row);
+RTK_API rtk_status rtk_module_resize(rtk_module *module, rtk_type type, uint32_t rows);
+/// Despawns a component's row, and moves the last into the gap. It cannot fail after a reserve
+/// for the rows that will be left.
+RTK_API rtk_status rtk_module_remove(rtk_module *module, rtk_type type, uint32_t row);
 
 /// A type's columns go field by field, lane by lane. Pointers last until the next reserve.
 RTK_API const void *rtk_module_read(rtk_module *module, rtk_type type, uint32_t column);

@@ -58,6 +58,7 @@ typedef struct rtk_row_info {
     uint64_t warns;                    ///< runs over the budget, each a system/budget_overrun
     uint64_t errors; ///< runs of three budgets or more, each also a system/budget_critical
     rtk_window_stats window;
+    uint64_t reserved[4];
 } rtk_row_info;
 
 /// What only a host can count.
@@ -80,6 +81,7 @@ typedef struct rtk_profile_info {
     uint64_t other_ns;    ///< the time of all ticks that is in no other row
     uint64_t frame_count; ///< completed frames, timed or not
     uint64_t span_count;  ///< written since rtk_profile_trace()
+    uint64_t reserved[8];
 } rtk_profile_info;
 
 /// Each count is that of this frame alone.
@@ -87,6 +89,7 @@ typedef struct rtk_frame_info {
     uint64_t index, tick_after;
     uint64_t duration_ns; ///< 0 if the profiler was off
     uint32_t ticks, sim_allocs, warns, errors;
+    uint64_t reserved[2];
 } rtk_frame_info;
 
 RTK_API void rtk_profile_get_info(const rtk_engine *engine, rtk_profile_info *info);
@@ -106,6 +109,7 @@ RTK_API uint32_t rtk_profile_read_frames(const rtk_engine *engine, rtk_frame_inf
 typedef struct rtk_memory_info {
     uint64_t rows;
     uint64_t used_bytes, reserved_bytes; ///< of the type's columns on the host
+    uint64_t reserved[2];
 } rtk_memory_info;
 
 /// Refused after shutdown.
@@ -118,7 +122,8 @@ RTK_API void rtk_profile_enable(rtk_engine *engine, bool enabled);
 RTK_API rtk_status rtk_profile_reset(rtk_engine *engine);
 
 /// Replaces the clock, of which only `now_ns` is used; null gives the system's back. While a trace
-/// is taken, the engine's threads call it too. Refused inside a tick.
+/// is taken, the engine's threads call it too. It also times the log's repeats. Refused inside a
+/// tick.
 RTK_API rtk_status rtk_profile_set_clock(rtk_engine *engine, const rtk_clock *clock);
 
 /// A muted system's overruns are counted, but not logged.

@@ -15,6 +15,7 @@
 #include "retick/checkpoint.h"
 #include "retick/chemistry.h"
 #include "retick/colony.h"
+#include "retick/compute.h"
 #include "retick/device.h"
 #include "retick/emitted.h"
 #include "retick/engine.h"

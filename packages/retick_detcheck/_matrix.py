@@ -27,10 +27,9 @@ def cells_of(matrix: Matrix) -> list[Cell]:
         return _NAMED[matrix]() if matrix in _NAMED else _read(matrix)
     if isinstance(matrix, os.PathLike):
         return _read(os.fspath(matrix))
-    cells = list(matrix) if isinstance(matrix, Sequence) else None
-    if cells is None or not all(isinstance(each, Cell) for each in cells):
+    if not isinstance(matrix, Sequence) or not all(isinstance(each, Cell) for each in matrix):
         raise RetickError(f"matrix is {shown(matrix)}; give quick, full, a file or a list of Cell")
-    return _distinct(cells)
+    return _distinct(list(matrix))
 
 
 def as_toml(cell: Cell) -> str:

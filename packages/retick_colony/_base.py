@@ -84,4 +84,4 @@ class ColonyBase:
                 return copied(self._core, stored, tables, stored.index(field))[rows]
             # No field of a colony needs converting, and lanes are far faster stacked than gathered.
             raw = view(self._core, stored, 0, stored.index(field))[rows]
-            return np.stack(raw.T, axis=1) if raw.shape[1:] == (3,) else raw.copy()
+            return np.stack([*raw.T], axis=1) if raw.shape[1:] == (3,) else raw.copy()

@@ -73,6 +73,12 @@ def model_provenance(file: str | None, sha256: str | None, context: ModelContext
 def recorded_model(provenance: Mapping[str, Any]) -> tuple[str, int, dict[str, Any]]:
     """The digest, seed and parameters of the model that a checkpoint was saved from."""
     recorded = provenance.get("model")
+    if recorded is None and "legacy_pickle" in provenance:
+        raise BatchError(
+            "the checkpoint was imported from a pickle, so it holds no model's state; to grow its "
+            "cells with a CellModeller model, call sim.loadFromPickle() in setup() and give "
+            "--trust-legacy-pickle"
+        )
     try:
         any_object(recorded)
         assert recorded is not None

@@ -337,6 +337,12 @@ def test_a_payload_that_does_not_fit_is_refused(keys, value, expected):
         rc.resume_legacy_model("model.py", rc.ModelContext(), bundle)
 
 
+def test_resuming_an_imported_pickle_says_how_to_go_on(cli):
+    rc.save_checkpoint(rc.Simulation(), "a.json", provenance={"legacy_pickle": {}})
+    done = cli("run", write(), "--resume", "a.json", "--steps", 1)
+    assert (done.returncode, "call sim.loadFromPickle()" in done.stderr) == (2, True)
+
+
 def test_a_checkpoint_cannot_replace_the_models_functions():
     with start(write()) as run:
         run.save("a.json")

@@ -109,10 +109,12 @@ def test_cross_build_for_macos():
 
 @needs_cmake
 def test_cross_build_for_windows():
-    unlinked = "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY"
-    cross_build("x86_64-windows-gnu", unlinked, parts=["retick_static"])
-    assert is_library("libretick.a", b"!<arch>")
-    # Before its first link zig builds a C runtime, which takes minutes.
+    # Before its first link zig builds a C runtime, which takes minutes. CMake links even to learn
+    # which compiler it has, unless the flags forbid that.
     if os.environ.get("RETICK_LINK_WINDOWS"):
-        output("cmake", "--build", ".")
+        cross_build("x86_64-windows-gnu")
         assert is_library("libretick.dll", b"MZ") and Path("rtk-play.exe").is_file()
+    else:
+        unlinked = ["-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY", "-DCMAKE_C_FLAGS=-c"]
+        cross_build("x86_64-windows-gnu", *unlinked, parts=["retick_static"])
+    assert is_library("libretick.a", b"!<arch>")

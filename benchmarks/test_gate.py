@@ -8,7 +8,7 @@ default.
 from functools import partial
 
 from retick_budget import Samples
-from retick_budget._gate import judge
+from retick_budget._gate import FAILING, judge
 from retick_budget._suites import Settings, measure
 from retick_budget._timed import Effort
 from retick_budget._workloads import Workload
@@ -26,7 +26,8 @@ def test_the_gate_tells_a_slowdown_from_noise(isa, ratios):
 
     def passes(count):
         verdicts = judge(timed(count, 0.5, baseline), baseline)
-        return all(verdict.result == "PASS" for verdict in verdicts)
+        assert any(verdict.result != "INFO" for verdict in verdicts)
+        return not any(verdict.result in FAILING for verdict in verdicts)
 
     baseline = timed(2000, 3)
     trials = [(passes(2000), not passes(2500)) for _ in range(TRIALS)]

@@ -1,7 +1,6 @@
 """Records each subject once, runs every cell on it, and follows up those that differ."""
 
 import dataclasses
-import os
 import platform
 import shutil
 import tempfile
@@ -27,6 +26,7 @@ from retick_detcheck._runs import Prepared, Runner
 from retick_detcheck._streams import digest_of, first_difference, latest_tick, written_hashes
 from retick_detcheck._subject import Subject, subject_of
 from retick_detcheck._tools import Missing
+from retick_runner._cluster import processors
 from retick_runner._models import Build
 
 DEFAULT_TIMEOUT_S = 120.0
@@ -82,7 +82,7 @@ def check_all(
     output: Path | None,
     watch: Watch = lambda *_: None,
 ) -> list[Result]:
-    jobs = _processors() if jobs is None else whole("jobs", jobs, 1, 1024)
+    jobs = processors() if jobs is None else whole("jobs", jobs, 1, 1024)
     if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not timeout > 0:
         raise RetickError(f"timeout is {shown(timeout)}; give seconds, above 0")
     processes, lock, builders = Processes(jobs), threading.Lock(), list[Builder]()
@@ -122,11 +122,6 @@ def check_all(
 
 def machine() -> str:
     return f"{platform.system()} {platform.machine()}"
-
-
-def _processors() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 class _Trial:

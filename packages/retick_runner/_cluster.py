@@ -32,7 +32,7 @@ def cluster(scheduler: Any, workers: int | None, calls: int) -> Iterator[Any]:
         raise RetickError("an existing cluster has workers of its own; leave the number out")
     with ExitStack() as stack:
         if scheduler is None:
-            count = _processors() if workers is None else whole("workers", workers, 1, 4096)
+            count = processors() if workers is None else whole("workers", workers, 1, 4096)
             # Sampling stacks for a dashboard that we do not show would only cost time.
             settings = {"distributed.worker.profile.enabled": False}
             stack.enter_context(dask.config.set(settings))
@@ -173,5 +173,5 @@ def _call(function: Callable[..., object], shared: _Opaque, argument: _Opaque) -
     return function(shared.value, argument.value)
 
 
-def _processors() -> int:
+def processors() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,9 +1,15 @@
+import signal
 from pathlib import Path
 
 import pytest
 import structlog
 
 from retick import _log
+
+
+def pytest_configure():
+    # A shell starts a background job with Ctrl-C ignored, and the tests that send one would hang.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -159,8 +159,15 @@ def _run_pytest(name: str, settings: Settings) -> Outcome:
         command += ["-q", f"--retick-results={results}", "--benchmark-quiet"]
         command += [f"--isa={isa}"] if isa else []
         command += ["-k", settings.keyword] if settings.keyword else []
+        # Those of a pytest that runs us would turn the timing off.
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_XDIST_")}
         run = subprocess.run(
-            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+            command,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            env=inherited,
         )
         suite = Suite(name, this_machine(isa))
         if os.path.exists(results):

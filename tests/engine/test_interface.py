@@ -69,7 +69,7 @@ EXPORTS = """
 
 def test_the_package_exports_exactly_these_names():
     assert sorted(rt.__all__) == sorted(EXPORTS.split())
-    public = {name for name in vars(rt) if not name.startswith("_")}
+    public = {name for name in vars(rt) if not name.startswith(("_", "@py"))}
     assert public - {"native", "script"} == set(rt.__all__)
 
 

@@ -120,8 +120,8 @@ def test_compiling_keeps_the_cache_within_its_limit(cache, monkeypatch):
 
 def test_an_entry_cannot_serve_another_key(cache, tmp_path):
     store = _cache.open_cache()
-    (tmp_path / "built").write_bytes(b"code")
-    path = store.put_library("first", tmp_path / "built")
+    (tmp_path / "built.so").write_bytes(b"code")
+    path = store.put_library("first", tmp_path / "built.so")
     shutil.copy(cache / "first", cache / "second")
     assert (store.library("first"), store.library("second")) == (path, None)
 
@@ -178,8 +178,8 @@ def test_a_full_cache_drops_what_was_used_longest_ago(cache, tmp_path, monkeypat
     (cache / "work-abandoned").mkdir()
     os.utime(cache / "work-abandoned", (0, 0))
     for number in range(20):
-        (tmp_path / "built").write_bytes(bytes(1000))
-        path = store.put_library(str(number), tmp_path / "built")
+        (tmp_path / "built.so").write_bytes(bytes(1000))
+        path = store.put_library(str(number), tmp_path / "built.so")
         for file in (path, cache / str(number)):
             os.utime(file, (number, number))
         assert store.library("0")

@@ -14,7 +14,7 @@ from retick_replay import Player
 from tests.detcheck import faults
 
 pytestmark = pytest.mark.skipif(
-    not os.environ.get("RETICK_TEST_BUILDS"), reason="it builds players: tools/test -e matrix"
+    not os.environ.get("RETICK_TEST_BUILDS"), reason="it builds players: tools/test -e faults"
 )
 
 KERNEL = Path(__file__).with_name("kernel.c")

@@ -27,9 +27,10 @@ def cells_of(matrix: Matrix) -> list[Cell]:
         return _NAMED[matrix]() if matrix in _NAMED else _read(matrix)
     if isinstance(matrix, os.PathLike):
         return _read(os.fspath(matrix))
-    if not isinstance(matrix, Sequence) or not all(isinstance(each, Cell) for each in matrix):
+    cells: Any = matrix
+    if not isinstance(cells, Sequence) or not all(isinstance(each, Cell) for each in cells):
         raise RetickError(f"matrix is {shown(matrix)}; give quick, full, a file or a list of Cell")
-    return _distinct(list(matrix))
+    return _distinct(list(cells))
 
 
 def as_toml(cell: Cell) -> str:

@@ -23,9 +23,9 @@ def needs(*programs, package="build-essential"):
     )
 
 
-def output(*command, **options):
+def output(*command, timeout=900, **options):
     result = subprocess.run(
-        list(map(str, command)), capture_output=True, text=True, timeout=900, **options
+        list(map(str, command)), capture_output=True, text=True, timeout=timeout, **options
     )
     assert result.returncode == 0, f"{command[0]}: {result.stdout[-2000:]}{result.stderr[-4000:]}"
     return result.stdout

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import threading
 from pathlib import Path
 from typing import Annotated
 
@@ -142,6 +143,19 @@ def test_an_export_that_is_terminated_leaves_nothing():
         process.terminate()
         assert "interrupted" in process.communicate(timeout=60)[1]
     assert os.listdir() == ["a.rtl"]
+
+
+def test_no_other_thread_makes_folders_that_could_outlive_the_clearing_up(monkeypatch):
+    record("a.rtl", 3, "life", width=4)
+    threads, mkdir = set(), os.mkdir
+
+    def watched(*arguments):
+        threads.add(threading.current_thread())
+        mkdir(*arguments)
+
+    monkeypatch.setattr(os, "mkdir", watched)
+    export("a.rtl", "out", backend="interp")
+    assert threads == {threading.current_thread()}
 
 
 def test_files_of_one_name_are_told_apart_by_their_folders():

@@ -163,7 +163,8 @@ def build_run(
     elif not isinstance(built, Engine):
         raise RetickError(
             f"{model.name}: build() returned {built!r:.60}; return the engine that "
-            "context.engine() gives, a colony from context.simulation(), or its controller"
+            "context.engine() gives, a colony from context.simulation(), or its controller: an "
+            "object with `simulation`, step(dt) and controller_state()"
         )
     elif dt is not None:
         built.shutdown()

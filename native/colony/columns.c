@@ -56,9 +56,14 @@ static float norm_of(const float v[3])
 
 bool rtk_normalise(const float from[3], float to[3])
 {
-    float norm = norm_of(from), scale = 1 / norm;
+    // Far from 1, squares overflow or lose their digits. A power of two turns no vector.
+    float norm = norm_of(from);
+    const float shift = norm > 0x1p60f ? 0x1p-100f : norm < 0x1p-60f ? 0x1p100f : 1;
+    const float shifted[3] = {from[0] * shift, from[1] * shift, from[2] * shift};
+    norm = shift == 1 ? norm : norm_of(shifted);
+    const float scale = 1 / norm;
     for (int axis = 0; axis < 3; axis++) {
-        to[axis] = from[axis] * scale;
+        to[axis] = shifted[axis] * scale;
     }
     return rtk_is_finite(norm) && rtk_is_finite(scale);
 }

@@ -11,7 +11,7 @@ static inline bool rtk_is_finite(float value)
     return value - value == 0;
 }
 
-/// Scales a vector to unit length. Returns false if it has no finite length above zero.
+/// Scales a vector to unit length. Returns false if it is zero, or not finite.
 bool rtk_normalise(const float from[3], float to[3]);
 /// Whether its length is within 1e-5 of 1.
 bool rtk_is_unit(const float vector[3]);

@@ -162,6 +162,16 @@ def test_a_refusal_names_its_cause_and_changes_nothing(cause):
     assert simulation.slots([3, 2]).tolist() == [1, 0]
 
 
+@pytest.mark.parametrize("size", [2.0**-149, 2.0**-74, 1e-21, 1e19, 1e30, 2.0**125])
+def test_a_direction_or_a_normal_of_any_size_is_normalised(size):
+    simulation, vector = Simulation(), (3 * size, -4 * size, 0)
+    cell = simulation.add_cell(CellInit(direction=vector))
+    simulation.add_plane_constraint(PlaneConstraintInit(inward_normal=vector))
+    [(_, wall)] = simulation.export_state().constraints
+    for unit in simulation.cell(cell).direction, wall.inward_normal:
+        assert [*unit] == pytest.approx([0.6, -0.8, 0], abs=2e-7)
+
+
 def test_a_single_cell_that_is_refused_uses_up_an_id():
     simulation = Simulation()
     with pytest.raises(ValueError, match="radius of cell 1"):

@@ -1,7 +1,6 @@
 """Running a colony's model for a number of steps, and saving it on the way."""
 
 import os
-import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +17,9 @@ from retick_colony._checkpoints import check_fits_json, is_binary_name, save_che
 from retick_colony._controller import checked_dt
 from retick_colony._errors import BatchError
 from retick_colony._models import RunnableModel, controller_state, labels_of, native_simulation
+from retick_colony._periodic import PeriodicRun, refuse_existing
+from retick_colony._periodic import periodic_name as periodic_name
+from retick_colony._simulation import Simulation
 
 RunStopReason = Literal["step_limit", "cell_count", "model_exit"]
 
@@ -77,6 +79,16 @@ def check_savable(model: RunnableModel, path: FilePath) -> None:
         json_copy({"controller": controller_state(model)})
 
 
+def stop_reason(
+    colony: Simulation, has_exited: bool, threshold: int | None, is_at_limit: bool
+) -> RunStopReason | None:
+    if has_exited:
+        return "model_exit"
+    if threshold is not None and colony.cell_count >= threshold:
+        return "cell_count"
+    return "step_limit" if is_at_limit else None
+
+
 def run_record(
     completed: int, requested: int, dt: float | None, threshold: int | None, reason: str | None
 ) -> dict[str, Any]:
@@ -91,22 +103,6 @@ def run_record(
     }
 
 
-def periodic_name(output: str, step: int) -> str:
-    suffix = next((s for s in (".cm2.json", ".rtk") if output.endswith(s)), ".json")
-    return f"{output.removesuffix(suffix)}.step-{step:08}{suffix}"
-
-
-def existing_periodic(
-    output: str, every: int, start: int, end: int | None, name: Callable[[str, int], str]
-) -> list[str]:
-    """The periodic checkpoints that a run from step `start` to `end` would replace."""
-    folder = os.path.dirname(output) or os.curdir
-    names = os.listdir(folder) if every and os.path.isdir(folder) else []
-    steps = {int(step) for each in names for step in re.findall(r"\.step-([0-9]+)", each)}
-    due = (s for s in sorted(steps) if s % every == 0 and start < s <= (s if end is None else end))
-    return [name(output, step) for step in due if os.path.lexists(name(output, step))]
-
-
 @contextmanager
 def _as_batch_error(prefix: str = "") -> Iterator[None]:
     try:
@@ -117,6 +113,37 @@ def _as_batch_error(prefix: str = "") -> Iterator[None]:
         raise BatchError(f"{prefix}{error}", code=error.code) from error
     except Exception as error:
         raise BatchError(f"{prefix}{type(error).__name__}: {error}") from error
+
+
+class _ModelRun(PeriodicRun):
+    failure = BatchError
+
+    def __init__(
+        self,
+        model: RunnableModel,
+        most: int,
+        every: int,
+        dt: float,
+        threshold: int | None,
+        provenance: Mapping[str, Any],
+    ) -> None:
+        super().__init__(most, every)
+        self._model, self._dt, self._threshold, self._provenance = model, dt, threshold, provenance
+        self._colony, self._has_exited = native_simulation(model), False
+
+    @property
+    def ended(self) -> RunStopReason | None:
+        return stop_reason(self._colony, self._has_exited, self._threshold, self.steps == self.most)
+
+    def advance(self, limit: int) -> int:
+        with _as_batch_error(f"step {self.steps + 1} failed: "):
+            self._has_exited = not step_model(self._model, self._dt)
+        return 0 if self._has_exited else 1
+
+    def save(self, path: str) -> None:
+        with _as_batch_error():
+            run = run_record(self.steps, self.most, self._dt, self._threshold, self.ended)
+            save_model(self._model, path, {**self._provenance, "run": run})
 
 
 def run_simulation(
@@ -142,34 +169,17 @@ def run_simulation(
         threshold = (
             None if stop_cell_count is None else whole("stop_cell_count", stop_cell_count, 1)
         )
-        planned = [name, *existing_periodic(name, every, 0, steps, periodic_name)]
-        for taken in () if overwrite else filter(os.path.lexists, planned):
-            raise BatchError(f"{taken} already exists; choose another name, or allow overwriting")
+        if not overwrite:
+            refuse_existing(name, every, steps, BatchError)
         check_savable(model, name)
-        os.makedirs(os.path.dirname(name) or os.curdir, exist_ok=True)
+    run = _ModelRun(model, steps, every, dt, threshold, provenance or {})
 
-    def is_full() -> bool:
-        return threshold is not None and colony.cell_count >= threshold
-
-    def reason() -> RunStopReason | None:
-        return "cell_count" if is_full() else "step_limit" if done == steps else None
-
-    def save(path: str, reason: RunStopReason | None) -> Path:
-        with _as_batch_error():
-            run = run_record(done, steps, dt, threshold, reason)
-            save_model(model, path, {**(provenance or {}), "run": run})
-        return Path(path)
-
-    done, periodic = 0, []
-    while (stop := reason()) is None:
-        with _as_batch_error(f"step {done + 1} failed: "):
-            if not step_model(model, dt):
-                stop = "model_exit"
-                break
-        done += 1
+    def report() -> None:
         if progress is not None:
-            progress(RunProgress(done, steps, colony.time, colony.cell_count))
-        if every and done % every == 0:
-            periodic.append(save(periodic_name(name, done), reason()))
-    final = save(name, stop)
-    return RunSummary(done, stop, threshold, colony.time, colony.cell_count, final, tuple(periodic))
+            progress(RunProgress(run.steps, steps, colony.time, colony.cell_count))
+
+    periodic = run.finish(name, report)
+    assert run.ended is not None
+    return RunSummary(
+        run.steps, run.ended, threshold, colony.time, colony.cell_count, Path(name), periodic
+    )

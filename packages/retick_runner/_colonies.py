@@ -12,15 +12,18 @@ from retick._ffi import lib
 from retick._files import FilePath
 from retick._model_errors import located
 from retick_colony import BatchError, RunProgress, Simulation, native_simulation
-from retick_colony._batch import check_savable, periodic_name, run_record, save_model, step_model
+from retick_colony._batch import check_savable, run_record, save_model, step_model, stop_reason
 from retick_colony._controller import checked_dt
 from retick_colony._models import RunnableModel, labels_of
 from retick_colony._simulation import is_colony
+from retick_runner._cell_colours import follow_model
 from retick_runner._runs import Run
 
 
 class ColonyRun(Run):
     """It also ends at `stop_cell_count` cells, or when the model calls `exit()`."""
+
+    _usual_suffix = ".json"
 
     def __init__(self, model: RunnableModel, name: str, provenance: dict[str, Any]) -> None:
         self.simulation = simulation = native_simulation(model)
@@ -35,6 +38,7 @@ class ColonyRun(Run):
             self._note("channels", text if len(text) <= lib.RTK_MAX_NOTE_SIZE else None)
         if model is not simulation:
             self._note("controller", type(model).__name__)
+        follow_model(model)
 
     def _note(self, key: str, text: str | None) -> None:
         """Set what the engine's logs and checkpoints say of the model."""
@@ -49,12 +53,8 @@ class ColonyRun(Run):
     @property
     def stop_reason(self) -> str | None:
         """Why the run is complete, if it is."""
-        if self._has_exited:
-            return "model_exit"
-        threshold = self.stop_cell_count
-        if threshold is not None and self.simulation.cell_count >= threshold:
-            return "cell_count"
-        return "step_limit" if self.engine.tick - self._first_tick == self._requested else None
+        is_at_limit = self.engine.tick - self._first_tick == self._requested
+        return stop_reason(self.simulation, self._has_exited, self.stop_cell_count, is_at_limit)
 
     def expect(self, steps: int | None) -> None:
         """Say how many steps the run is to take in all, which its checkpoints record."""
@@ -100,9 +100,6 @@ class ColonyRun(Run):
     def check_output(self, path: FilePath) -> None:
         with _saving(path):
             check_savable(self.model, path)
-
-    def periodic_name(self, path: str, tick: int) -> str:
-        return periodic_name(path, tick)
 
     def save(self, path: FilePath) -> None:
         """Write JSON, or an engine checkpoint if `path` ends in .rtk. Both hold the controller."""

@@ -1,15 +1,13 @@
 """A manifest's job as a run in this process."""
 
-import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from retick import RetickError
-from retick._arguments import MAX_U64
-from retick_colony._batch import existing_periodic, periodic_name
+from retick_colony._periodic import PeriodicRun, refuse_existing
 from retick_runner._colonies import ColonyRun
 from retick_runner._manifest import RunJob, RunManifest, RunManifestError
 from retick_runner._models import Model, open_model, start
@@ -19,7 +17,7 @@ from retick_runner._runs import locating
 _SLICE_SECONDS = 0.2
 
 
-class JobRun:
+class JobRun(PeriodicRun):
     """`saved` is a checkpoint of the job, with the steps that it had taken."""
 
     def __init__(
@@ -31,7 +29,8 @@ class JobRun:
         threads: int | None,
         saved: tuple[Path, int] | None = None,
     ) -> None:
-        self._job, self._model, self.steps = job, model, saved[1] if saved else 0
+        super().__init__(job.maximum_steps, job.checkpoint_every, saved[1] if saved else 0)
+        self._model, self._stride = model, 1
         backend = f"{job.backend}:{job.device_index}" if job.device_index else job.backend
         options: dict[str, Any] = {"backend": backend, "threads": threads}
         if saved:
@@ -46,30 +45,24 @@ class JobRun:
 
     @property
     def ended(self) -> str | None:
-        """Why the job is complete, if it is."""
         if isinstance(self.run, ColonyRun) and (reason := self.run.stop_reason):
             return reason
         if self.run.engine.stopped:
             return "stopped"
-        return "step_limit" if self.steps == self._job.maximum_steps else None
+        return "step_limit" if self.steps == self.most else None
 
-    def slices(self) -> Iterator[bool]:
-        """Run to the end, and say after each short stretch whether a checkpoint is due.
+    def advance(self, limit: int) -> int:
+        """A colony's stretch is one step."""
+        ticks, began = min(self._stride, limit), time.monotonic()
+        with locating(self._model.name, self._model.file):
+            ran = self.run.step(ticks)
+        if not isinstance(self.run, ColonyRun):
+            fitting = ticks * _SLICE_SECONDS / max(time.monotonic() - began, 1e-9)
+            self._stride = max(1, min(4 * self._stride, int(fitting)))
+        return ran
 
-        A colony's stretch is one step.
-        """
-        job, stride = self._job, 1
-        every = job.checkpoint_every or MAX_U64 + 1
-        while self.ended is None:
-            ticks = min(stride, job.maximum_steps - self.steps, every - self.steps % every)
-            began = time.monotonic()
-            with locating(self._model.name, self._model.file):
-                ran = self.run.step(ticks)
-            if not isinstance(self.run, ColonyRun):
-                fitting = ticks * _SLICE_SECONDS / max(time.monotonic() - began, 1e-9)
-                stride = max(1, min(4 * stride, int(fitting)))
-            self.steps += ran
-            yield ran > 0 and self.steps % every == 0
+    def save(self, path: str) -> None:
+        self.run.save(path)
 
 
 @dataclass(frozen=True)
@@ -112,19 +105,9 @@ def execute_run_job(
             }
         elif not output.endswith(".rtk"):
             raise RunManifestError(f"{job.model} is no colony, so its output must end in .rtk")
-        try:
-            os.makedirs(os.path.dirname(output), exist_ok=True)
-        except OSError as error:
-            message = f"cannot make the folder of {output}: {error.strerror}; choose another place"
-            raise RetickError(message, code="io_error") from None
-        periodic = []
-        for is_due in started.slices():
-            if progress is not None:
-                progress(started.steps, job.maximum_steps)
-            if is_due:
-                periodic.append(Path(periodic_name(output, started.steps)))
-                run.save(periodic[-1])
-        run.save(output)
+        periodic = started.finish(
+            output, lambda: progress and progress(started.steps, started.most)
+        )
         return JobSummary(
             started.steps,
             str(started.ended),
@@ -132,14 +115,13 @@ def execute_run_job(
             colony.simulation.cell_count if colony else None,
             run.engine.state_hash(),
             Path(output),
-            tuple(periodic),
+            periodic,
         )
 
 
 def checked_output(manifest: RunManifest, job: RunJob, *, overwrite: bool) -> Path:
     """The job's output, unless a file that the job may write exists."""
     output = str(manifest.source.parent / job.output)
-    periodic = existing_periodic(output, job.checkpoint_every, 0, job.maximum_steps, periodic_name)
-    for taken in () if overwrite else filter(os.path.lexists, [output, *periodic]):
-        raise RunManifestError(f"{taken} already exists; move it, or allow overwriting")
+    if not overwrite:
+        refuse_existing(output, job.checkpoint_every, job.maximum_steps, RunManifestError)
     return Path(output)

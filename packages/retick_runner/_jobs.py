@@ -113,7 +113,7 @@ def _advance(job: JobRun, key: tuple[str, str], scratch: Path) -> Progress:
         series = {**(census.series() if census else {}), **measured(run.engine)}
         return Progress(job.steps, run.engine.state_hash(), job.ended, scratch.read_bytes(), series)
 
-    for is_periodic in job.slices():
+    for is_periodic in job.stretches():
         _steps[key] = job.steps
         if census:
             census.take()

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from types import FrameType
 
 from retick import ConfigWatcher, Engine, RetickError
-from retick_colony._batch import existing_periodic
+from retick_colony._periodic import existing_periodic, periodic_name
 from retick_runner._recipes import stamp_of
 from retick_runner._runs import Run
 
@@ -66,11 +66,11 @@ class Checkpoints:
             self.on_tick = self._save_if_due
 
     def sibling(self, tick: int) -> str:
-        return self._run.periodic_name(self.path, tick)
+        return periodic_name(self.path, tick, self._run._usual_suffix)
 
     def existing_siblings(self, start: int, end: int | None) -> list[str]:
         """Those that a run from tick `start` to `end` would replace."""
-        return existing_periodic(self.path, self._every, start, end, self._run.periodic_name)
+        return existing_periodic(self.path, self._every, start, end, self._run._usual_suffix)
 
     def on_start(self, engine: Engine) -> None:
         self._has_started = True

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from retick import RetickError
 from retick._writing import write_whole
-from retick_colony._batch import periodic_name
+from retick_colony._periodic import periodic_name
 from retick_runner._colony_columns import TYPE_COUNT
 from retick_runner._jobs import Progress
 from retick_runner._manifest import RunJob

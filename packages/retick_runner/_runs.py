@@ -30,6 +30,8 @@ class Run:
     whose model has no `resume`.
     """
 
+    _usual_suffix = ".rtk"  # of the form that `save` writes under a name of no known ending
+
     def __init__(self, model: Any, engine: Engine) -> None:
         self.model, self.engine = model, engine
         self.dt: float | None = None
@@ -57,11 +59,6 @@ class Run:
             raise RetickError(
                 f"{os.fspath(path)} is named as JSON, which is for colonies; end it in .rtk"
             )
-
-    def periodic_name(self, path: str, tick: int) -> str:
-        """Where the checkpoint of a tick goes, beside the last one at `path`."""
-        stem, suffix = os.path.splitext(path)
-        return f"{stem}.step-{tick:08}{suffix}"
 
     def save(self, path: FilePath) -> None:
         """Write a checkpoint that `start_from` can run on from."""

@@ -20,6 +20,20 @@ def model(in_empty_folder):
     write_model()
 
 
+@pytest.mark.parametrize(
+    ("name", "output", "periodic", "first_byte"),
+    [
+        ("m.py", "a.v2", "a.v2.step-00000001.rtk", b"\x93"),
+        ("m.py", "a.RTK", "a.step-00000001.RTK", b"\x93"),
+        ("growth", "a.RTK", "a.step-00000001.RTK", b"\x93"),
+        ("growth", "a.v2", "a.v2.step-00000001.json", b"{"),
+    ],
+)
+def test_a_periodic_checkpoint_has_the_form_of_the_last(cli, name, output, periodic, first_byte):
+    cli("run", name, *INTERP, "--ticks", 1, "--output", output, "--checkpoint-every", 1)
+    assert [Path(each).read_bytes()[:1] for each in (output, periodic)] == [first_byte] * 2
+
+
 def test_a_run_writes_its_log_and_checkpoints_and_says_so(cli):
     outputs = ("--replay", "a.rtl", "--output", "a.rtk", "--checkpoint-every", 4)
     result = cli(*RUN, "--ticks", 10, *outputs, "--hashes", "h")

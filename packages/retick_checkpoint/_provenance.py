@@ -6,6 +6,8 @@ from collections.abc import Mapping
 
 from retick import Engine, RetickError
 from retick._arguments import shown
+from retick._enum_names import NOTE as ENUMS
+from retick._enum_names import enum_notes
 from retick._ffi import ffi
 
 # The notes that tell of the model, and so pass from a file to the files that descend from it.
@@ -15,6 +17,7 @@ ORIGIN_KEYS = (
     "parameters",
     "built_hash",
     "drawing",
+    ENUMS,
     "inexact",
     "channels",
     "controller",
@@ -52,6 +55,7 @@ class Notes:
             "seed": str(engine.config.seed),
             **engine._device_notes(),
             **engine._origin,
+            **enum_notes(engine._program.types, engine._origin.get(ENUMS)),
             **extra,
         }
         self._texts = [

@@ -13,6 +13,7 @@ from retick_colony import ModelContext
 from retick_colony._checkpoints import SavedColony
 from retick_replay import Player
 from retick_replay._diff import _open as open_file
+from retick_runner._cell_colours import is_legacy, keep_saved
 
 SUFFIXES = (".rtk", ".rtl", ".partial", ".json")
 
@@ -26,7 +27,10 @@ def open_stored(path: FilePath, stack: ExitStack, **options: Any) -> Engine | Pl
         )
     options = {"memory_limit": None, **options}
     if not is_json(path):
-        return open_file(path, stack, options)
+        opened = open_file(path, stack, options)
+        if isinstance(opened, Engine) and is_legacy(opened):
+            keep_saved(opened, SavedColony(path).controller)
+        return opened
     saved = SavedColony(path, memory_limit=options.pop("memory_limit"))
     bundle = saved.bundle(ModelContext(**options))
     simulation, model = bundle.simulation, bundle.provenance.get("model")
@@ -35,6 +39,7 @@ def open_stored(path: FilePath, stack: ExitStack, **options: Any) -> Engine | Pl
     if isinstance(model, dict) and isinstance(model.get("path"), str):
         notes["model"] = os.path.basename(model["path"])
     simulation.engine._origin = notes
+    keep_saved(simulation.engine, saved.controller)
     return stack.enter_context(simulation.engine)
 
 

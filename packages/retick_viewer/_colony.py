@@ -1,17 +1,25 @@
 """A colony as a subject: capsules, walls and signals."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from retick_replay._state import keys
+from retick_runner._cell_colours import cell_colours, is_legacy
 from retick_runner._colony_columns import TYPE_COUNT, Colony
 from retick_viewer._shapes import Bodies, Floats, Ids, Menu, Shape, Values, Volume, categories
 from retick_viewer._walls import outlines
 
-LINEAGE, GENERATION = "lineage", "generation"
+LINEAGE, GENERATION, OWN_COLOUR = "lineage", "generation", "color"
 
 _MOST_CHANNELS = 4096
 _FEW_FAMILIES = 8
+_UNSET = (0.5, 0.5, 0.5)  # CellModeller's default colour
+_NO_OWN_COLOURS = (
+    "only a CellModeller model's controller has those, and a log holds none; draw the model, or "
+    "a checkpoint from `retick run --output`"
+)
 
 
 class ColonySubject:
@@ -26,7 +34,13 @@ class ColonySubject:
         has_types = bool(self._simulation.column("cell_type").any())
         colours = [*["cell_type"] * has_types, *species, LINEAGE, GENERATION, *plain]
         grids = [f"signal.{name}" for name in self._colony.signal_names[:_MOST_CHANNELS]]
-        return Menu({key: key for key in colours}, {key: key for key in grids})
+        withheld = {}
+        if own := cell_colours(self._simulation.engine):
+            is_set = any(_rgb(each) != _UNSET for each in own.values())
+            colours.insert(0 if is_set else len(colours), OWN_COLOUR)
+        elif is_legacy(self._simulation.engine) and self._simulation.cell_count:
+            withheld[OWN_COLOUR] = _NO_OWN_COLOURS
+        return Menu({key: key for key in colours}, {key: key for key in grids}, withheld)
 
     def bodies(self) -> list[Bodies]:
         column = self._simulation.column
@@ -34,6 +48,9 @@ class ColonySubject:
         return [Bodies(Shape.CAPSULE, column("id"), column("position"), axis, column("radius"))]
 
     def values(self, key: str, ids: Ids) -> Values:
+        if key == OWN_COLOUR:
+            own = cell_colours(self._simulation.engine)
+            return Values(np.array([_rgb(own.get(each)) for each in ids.tolist()]), is_rgb=True)
         if key == LINEAGE:
             found = categories(self._ancestry(ids, self._heads())[0])
             return Values(found.array, [f"from cell {name}" for name in found.names or ()])
@@ -92,3 +109,10 @@ class ColonySubject:
             distance, above = distance + further, above[above]
         rows = np.searchsorted(known, ids)
         return known[above[rows]], distance[rows]
+
+
+def _rgb(colour: Any) -> tuple[float, float, float]:
+    try:
+        return float(colour[0]), float(colour[1]), float(colour[2])
+    except (TypeError, ValueError, LookupError, OverflowError):
+        return np.nan, np.nan, np.nan

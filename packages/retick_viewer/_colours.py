@@ -42,6 +42,10 @@ class Scale:
         self._places: dict[str, int] = {}
 
     def paint(self, values: Values) -> tuple[Colours, Legend]:
+        if values.is_rgb:
+            known = np.isfinite(values.array).all(axis=1, keepdims=True)
+            given = np.where(known, np.rint(255 * values.array.clip(0, 1)), ABSENT)
+            return given.astype(np.uint8), Legend(self._title, [], [])
         if values.names is None:
             return self._paint_ramp(values.array)
         used = np.flatnonzero(np.bincount(values.array.ravel() + 1)[1:]).tolist()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from retick import RetickError
 from retick._arguments import one_of, whole
 from retick_viewer._colours import Colours, Legend, Scale
 from retick_viewer._shapes import Bodies, Floats, Menu, Subject, Values
@@ -27,6 +28,8 @@ class Choice:
 
     def check(self, menu: Menu) -> None:
         one_of("axis", self.axis, list(AXES))
+        if isinstance(self.colour, str) and self.colour in menu.withheld:
+            raise RetickError(f"colour is {self.colour!r}, but {menu.withheld[self.colour]}")
         if self.colour is not None:
             one_of("colour", self.colour, menu.colours)
         if self.grid is not None:

@@ -14,6 +14,7 @@ from retick._files import FilePath, path_bytes
 from retick._writing import write_whole
 from retick_colony import Simulation, SimulationController, native_simulation
 from retick_replay import Player
+from retick_runner._cell_colours import follow_model
 from retick_runner._stored import chosen_ticks, open_stored, visit
 from retick_viewer._frames import Choice, Frame, Painter
 from retick_viewer._shapes import Menu
@@ -57,6 +58,7 @@ def render(
     with ExitStack() as stack:
         opened: Engine | Player
         if isinstance(source, Simulation | SimulationController):
+            follow_model(source)
             source = native_simulation(source).engine
         if isinstance(source, Engine):
             opened, name = source, source._origin.get("model", "the world")

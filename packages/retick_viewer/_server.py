@@ -101,7 +101,8 @@ class Server:
             return connection.respond(HTTPStatus.FORBIDDEN, "This is not the viewer's host.\n")
         if origins not in ([], [f"http://{hosts[0]}"]):
             return connection.respond(HTTPStatus.FORBIDDEN, "This is not the viewer's page.\n")
-        root, name = request.path[: len(self._root)], request.path[len(self._root) :]
+        path = request.path.partition("?")[0]  # An editor's own browser may add a query.
+        root, name = path[: len(self._root)], path[len(self._root) :]
         if not secrets.compare_digest(root.encode(errors="replace"), self._root.encode()):
             return connection.respond(HTTPStatus.FORBIDDEN, "Use the whole address as printed.\n")
         if name == "frames":

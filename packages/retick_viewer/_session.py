@@ -20,6 +20,7 @@ from retick_viewer._wire import Message
 SPEEDS = (0.05, 0.25, 1.0, 4.0, 16.0, 0.0)  # times the tick rate; 0 is flat out
 
 _SLICE = 0.02  # seconds of ticks between looks at the page's requests
+_UNSHOWN = ("drawing", "enums")  # of the provenance
 _FRAME_GAP = 1 / 60
 _DRAWING_SHARE = 0.05  # of the time of a run that has none to spare
 
@@ -173,7 +174,9 @@ class Session:
             "isPicking": self._picked is not None,
             "differences": differences,
             "plots": self._plots.as_json(),
-            "provenance": {key: value[:200] for key, value in origin.items() if key != "drawing"},
+            "provenance": {
+                key: value[:200] for key, value in origin.items() if key not in _UNSHOWN
+            },
             "panes": panes,
         }
         self._server.publish(message.finish(head))

@@ -37,6 +37,8 @@ class Values:
 
     array: NDArray[Any]
     names: Sequence[str] | None = None
+    is_rgb: bool = False
+    """Each value is instead a colour: three numbers from 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Menu:
 
     colours: Mapping[str, str] = field(default_factory=dict)
     grids: Mapping[str, str] = field(default_factory=dict)
+    withheld: Mapping[str, str] = field(default_factory=dict)
+    """Colours that a user would expect, with why they are not offered."""
 
 
 class Subject(Protocol):

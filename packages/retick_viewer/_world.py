@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from retick import Engine
+from retick import Engine, _enum_names
 from retick._drawing import NOTE, Layer, layers_in, usual_position
 from retick._program import Stored
 from retick._schema import Field, Kind, Scalar, from_raw
@@ -60,6 +60,7 @@ class WorldSubject:
             for kind in (Kind.COMPONENT, Kind.GRID, Kind.RESOURCE)
         }
         self._asked = layers_in(engine._origin.get(NOTE), types)
+        self._enums = _enum_names.enum_names(types, engine._origin.get(_enum_names.NOTE))
         self._sizes: dict[str, float] = {}
         self._quantities: set[str] = set()
 
@@ -89,7 +90,7 @@ class WorldSubject:
             return self._kinds(ids)
         channel = self._channels[Kind.COMPONENT][key]
         array, present = self._joined(channel.stored, channel.read(self._engine), ids)
-        return self._values(key, channel.field, array, present)
+        return self._values(key, channel, array, present)
 
     def volume(self, key: str) -> Volume:
         channel = self._channels[Kind.GRID][key]
@@ -98,7 +99,7 @@ class WorldSubject:
         # A real position x lies in site floor(x), and a whole one names the site itself.
         is_whole = any(self._is_whole(layer.position[0]) for layer in self._layers())
         corner = np.array([-0.5 * is_whole] * 2 + [-0.5 * (is_whole or shape[2] == 1)])
-        return Volume(self._values(key, channel.field, array, None), corner, np.ones(3))
+        return Volume(self._values(key, channel, array, None), corner, np.ones(3))
 
     def walls(self, low: NDArray[np.float64], high: NDArray[np.float64]) -> Floats:
         return np.empty((0, 2, 3), np.float32)
@@ -115,7 +116,8 @@ class WorldSubject:
                     raw = column(self._engine, stored, index)[row]
                     is_long = field.length > _ARRAY_ELEMENTS
                     value = plain(raw[:_ARRAY_ELEMENTS] if is_long else raw, field.scalar)
-                    fields[f"{stored.name}.{field.name}"] = str(value) + " ..." * is_long
+                    key, text = f"{stored.name}.{field.name}", str(value)
+                    fields[key] = self._enums.get(key, {}).get(text, text) + " ..." * is_long
         return fields
 
     def totals(self) -> dict[str, float]:
@@ -225,13 +227,13 @@ class WorldSubject:
         return Values(codes[(ids & SLOT_MASK).astype(np.intp)], names)
 
     def _values(
-        self, key: str, field: Field, array: NDArray[Any], present: NDArray[np.bool_] | None
+        self, key: str, channel: _Channel, array: NDArray[Any], present: NDArray[np.bool_] | None
     ) -> Values:
+        members = self._enums.get(f"{channel.stored.name}.{channel.field.name}", {})
         known = array if present is None else array[present]
         if array.dtype.kind != "f" and key not in self._quantities:
-            if field.enum or not known.size or -1 <= int(known.min()) <= known.max() < _FEW_VALUES:
+            if members or not known.size or -1 <= int(known.min()) <= known.max() < _FEW_VALUES:
                 found = categories(array, present)
-                members = {str(each.value): str(each.name) for each in field.enum or ()}
                 return replace(found, names=[members.get(n, n) for n in found.names or ()])
             self._quantities.add(key)
         quantity = array.astype(np.float64)

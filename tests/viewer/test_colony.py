@@ -1,11 +1,15 @@
 """What is drawn of a colony."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
+from PIL import Image
 
 import retick_colony as rc
 from retick import RetickError
-from retick_runner import load
+from retick_replay import Recorder
+from retick_runner import load, start
 from retick_viewer import render
 from retick_viewer._frames import Choice, Painter
 from retick_viewer._subjects import subject_of
@@ -79,6 +83,44 @@ def test_a_signal_lies_where_the_grid_says():
 def test_a_walls_outline_lies_on_it(wall, distance):
     points = outlines([wall], np.full(3, -1.0), np.full(3, 1.0)).reshape(-1, 3)
     assert len(points) >= 6 and np.allclose(distance(points), 0, atol=1e-5)
+
+
+PAINTED = """
+import numpy
+from CellModeller.Biophysics.BacterialModels.CLBacterium import CLBacterium
+from CellModeller.Regulation.ModuleRegulator import ModuleRegulator
+
+def setup(sim):
+    sim.init(CLBacterium(sim), ModuleRegulator(sim, sim.moduleName), None, None)
+    for y in range(4):
+        sim.addCell(pos=(0, 2 * y, 0))
+
+def init(cell):
+    pass
+
+def update(cells):
+    given = [1, 0.2, 0], numpy.array([-1, 0.4, 7, 0.5]), "red", (0, float("nan"), 0)
+    for cell, colour in zip(cells.values(), given):
+        cell.color = colour
+"""
+
+
+def test_a_cellmodeller_cell_has_the_colour_that_its_model_gives_it():
+    Path("painted.py").write_text(PAINTED)
+    wanted = [[255, 51, 0], [0, 102, 255], [150] * 3, [150] * 3]
+    with start("painted.py", backend="interp", threads=1) as run:
+        assert frame_of(run.model.simulation).choice.colour == "lineage"
+        run.engine.attach(Recorder("a.rtl"))
+        run.step()
+        assert frame_of(run.model.simulation).colours[0].tolist() == wanted
+        run.save("a.json")
+        run.save("a.rtk")
+    for name in "a.json", "a.rtk":
+        render(name, "a.png", width=200, backend="interp")
+        pixels = np.asarray(Image.open("a.png").convert("RGB"))
+        assert all((pixels == colour).all(axis=2).sum() > 200 for colour in wanted)
+    with pytest.raises(RetickError, match="a log holds none; draw the model"):
+        render("a.rtl", "a.png", colour="color", backend="interp")
 
 
 def test_a_type_that_dies_out_is_plotted_as_zero():

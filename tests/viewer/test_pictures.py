@@ -118,6 +118,30 @@ def test_an_enum_is_named_and_a_missing_or_odd_value_is_grey(engine):
     render(engine, "odd.png", colour="Ship.mass")
 
 
+def sides_of(engine):
+    subject = subject_of(engine)
+    return {subject.describe(each)["Ship.side"] for each in subject.bodies()[0].ids.tolist()}
+
+
+def test_files_and_their_descendants_name_an_enums_members(engine):
+    engine.attach(Recorder("a.rtl"))
+    engine.step()
+    retick_checkpoint.save(engine, "a.rtk")
+    engine.shutdown()
+    assert main(["replay", "a.rtl", "--output", "b.rtk", "--backend", "interp"]) == 0
+    for name in "a.rtk", "b.rtk":
+        with retick_checkpoint.load(name, backend="interp") as loaded:
+            assert frame_of(loaded, colour="Ship.side").legends[0].names == ["WEST", "EAST"]
+            assert sides_of(loaded) == {"WEST", "EAST"}
+
+
+@pytest.mark.parametrize("note", ["", "[", "[]", '{"Ship.side": 3}'])
+def test_a_file_without_sound_names_shows_an_enums_numbers(engine, note):
+    data = retick_checkpoint.dumps(engine, provenance={"enums": note})
+    with retick_checkpoint.loads(data, backend="interp") as loaded:
+        assert sides_of(loaded) == {"0", "20"}
+
+
 def test_a_slice_of_a_grid_holds_its_sites_in_place(engine):
     depths = np.zeros((4, 3, 2))
     depths[3, 1, 0] = 1

@@ -78,6 +78,7 @@ def test_only_the_printed_address_serves_and_only_the_page(url):
     root = urlsplit(url).path
     assert [status_of(url, path) for path in ("/", "/frames", "/index.html")] == [403] * 3
     assert [status_of(url, root + name) for name in ("../_server.py", "absent")] == [404] * 2
+    assert status_of(url, root + "?id=1") == 200
 
 
 def test_no_request_opens_a_tunnel_or_writes_a_file(tmp_path):

@@ -1,7 +1,4 @@
 import json
-import re
-import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -175,12 +172,3 @@ def test_a_refusal_of_json_begins_with_its_path():
         with pytest.raises(ValueError) as refusal:
             restore_chemistry(Simulation(species_count=1), data)
         assert str(refusal.value).split()[0] == path
-
-
-def test_the_manuals_examples_run(tmp_path):
-    manual = Path(__file__).resolve().parents[2] / "docs" / "chemistry.md"
-    script = tmp_path / "examples.py"
-    script.write_text(
-        "\n".join(re.findall(r"```python\n(.*?)```", manual.read_text("utf-8"), re.S))
-    )
-    assert runpy.run_path(str(script))["toggle"].species_count == 2

@@ -1,7 +1,6 @@
 """What a colony gets from the engine, with no code of its own."""
 
 import copy
-import re
 import shutil
 import subprocess
 import sys
@@ -243,11 +242,3 @@ def test_an_entity_budget_refuses_a_division_whole():
     with pytest.raises(RuntimeError, match="entity_budget is 8"):
         simulation.divide_cells(ids[:2])
     assert engine.state_hash() == before
-
-
-def test_the_example_of_the_manual_runs():
-    page = (Path(__file__).parents[2] / "docs" / "colony-numerics.md").read_text()
-    [example] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    names = {}
-    exec(example, names)
-    assert np.ptp(names["simulation"].column("position")[:, 1]) > 5

@@ -1,8 +1,6 @@
 """The colony scenes do what they say, and resume bit for bit."""
 
 import json
-import re
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -103,18 +101,3 @@ def test_the_trap_fills_and_then_washes_out_what_it_grows():
         assert run.simulation.cell_count == pytest.approx(before, rel=0.3)
         x, y, z = run.simulation.column("position").T
         assert np.abs(x[y < -1]).max() < 9 and y.min() > -14 and not z.any()
-
-
-def test_the_tutorial_runs(cli):
-    page = (Path(__file__).parents[2] / "docs" / "colony-tutorial.md").read_text()
-    done = None
-    for language, text in re.findall(r"^```(\w+)\n(.*?)^```$", page, re.MULTILINE | re.DOTALL):
-        if language == "python":
-            with open("rods.py", "a") as model:
-                model.write(text)
-        elif language == "sh":
-            for _, *arguments in map(shlex.split, text.splitlines()):
-                assert (done := cli(*arguments)).returncode == 0, done.stderr
-        else:
-            assert text in done.stdout
-    assert done

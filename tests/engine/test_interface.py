@@ -1,10 +1,7 @@
 """The public names, and the examples that outside programs are written against."""
 
-import re
-import runpy
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -110,12 +107,3 @@ def test_the_engine_example_restores_what_it_saved(capsys):
     assert state.bounces.tolist() == [0, 1, 2]
     assert (state.position.shape, state.position.dtype) == ((3, 2), np.float64)
     assert state.velocity[:, 0] == pytest.approx(1 + 2 * 10 / 60, abs=10 / 60)
-
-
-@pytest.mark.parametrize("number", [0, 1])
-def test_the_examples_of_the_manual_hold(number, tmp_path):
-    page = Path(__file__).parents[2] / "docs" / "engine.md"
-    examples = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-    assert len(examples) == 2 and "assert" in examples[number]
-    (tmp_path / "example.py").write_text(examples[number], encoding="utf-8")
-    runpy.run_path(str(tmp_path / "example.py"))

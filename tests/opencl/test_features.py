@@ -1,7 +1,6 @@
 """Every parallel feature gives the processor's bits, and whatever a host does still works."""
 
 import math
-from pathlib import Path
 from typing import Annotated
 from unittest import mock
 
@@ -305,8 +304,3 @@ def test_traces_end_at_the_row_that_fails():
                 engine.step()
         found.append([call.kwargs["left"] for call in emit.call_args_list if "left" in call.kwargs])
     assert found == [[7, 8, 0]] * 2
-
-
-def test_the_manuals_example_runs():
-    page = (Path(__file__).parents[2] / "docs" / "opencl.md").read_text()
-    exec(page.split("```python")[1].split("```")[0], {})

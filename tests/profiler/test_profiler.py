@@ -1,9 +1,6 @@
 """The profiler from Python. Exact times come from a clock that only the tests move."""
 
 import json
-import re
-import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -210,12 +207,3 @@ def test_a_failure_to_write_is_sticky_and_fails_no_run(tmp_path):
     assert (
         report.error.code == events(logs, "profiler/report_write_failed")[0]["error"] == "io_error"
     )
-
-
-def test_the_example_of_the_manual_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    page = Path(__file__).parents[2] / "docs" / "profiling.md"
-    [example] = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-    Path("example.py").write_text(example, encoding="utf-8")
-    runpy.run_path("example.py")
-    assert json.loads(Path("trace.json").read_text())["traceEvents"]

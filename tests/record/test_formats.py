@@ -117,7 +117,7 @@ def test_the_documented_bytes_are_those_of_a_real_log(tmp_path):
         library.start_recording(engine, tmp_path / "a.rtl")
         engine.step(1)
     data = (tmp_path / "a.rtl").read_bytes()
-    examples = re.findall(r"^    at (\d+): +([0-9a-f ]+)$", PAGE, re.MULTILINE)
+    examples = re.findall(r"^at (\d+): +([0-9a-f ]+)$", PAGE, re.MULTILINE)
     assert len(examples) == 3
     for offset, digits in examples:
         assert data[int(offset) :].startswith(bytes.fromhex(digits))

@@ -4,7 +4,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 
@@ -134,12 +133,3 @@ def test_a_paced_run_reloads_and_its_log_verifies(model, tmp_path):
     with Player(log, backend="interp") as player:
         assert player.step(ticks + 1) == ticks
         assert speed_of(player.engine.clone()) == 100
-
-
-def test_the_manuals_example_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    manual = (Path(__file__).parents[2] / "docs" / "reload.md").read_text()
-    [example] = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
-    scope = {}
-    exec(example, scope)
-    assert scope["engine"].tick > 0

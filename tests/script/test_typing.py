@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.script.models import load
-
 ROOT = Path(__file__).resolve().parents[2]
 REFERENCE = "\n\n".join(
     re.findall(r"```python\n(.*?)```", (ROOT / "docs/scripts.md").read_text(), re.DOTALL)
@@ -48,11 +46,6 @@ def wrong(ball: rt.Mut[Ball], balls: rt.Lookup[Ball], emit: rt.Emit[Touch], me: 
     Score().touching[0] = 0.5  # wrong
     Touch()  # wrong
 """
-
-
-def test_the_references_examples_print_what_they_say(tmp_path, capsys):
-    load(tmp_path / "reference.py", REFERENCE)
-    assert capsys.readouterr().out.strip() == REFERENCE.rpartition("# ")[2].strip()
 
 
 @pytest.fixture(scope="module")

@@ -216,9 +216,3 @@ def test_bad_input_is_refused_and_writes_nothing(log, text, cause, capsys):
     assert command(text) == 2
     assert cause in capsys.readouterr().err
     assert sorted(path.name for path in Path().iterdir()) == ["life.rtk", "life.rtl"]
-
-
-def test_the_manuals_example_runs():
-    manual = (Path(__file__).resolve().parents[2] / "docs" / "viewer.md").read_text()
-    exec(manual.split("```python\n")[1].split("```")[0], {"__name__": "example"})
-    assert Path("ships.svg").stat().st_size

@@ -119,7 +119,7 @@ if(RTK_FUZZ)
     # These hold a copy of every operation, which takes minutes to optimise with coverage counters.
     set_source_files_properties(plan/scalar_run.c ${simd_sources}
         PROPERTIES COMPILE_OPTIONS "-O0;-fno-sanitize=fuzzer-no-link")
-    foreach(name IN ITEMS fuzz_checkpoint fuzz_log fuzz_plan)
+    foreach(name IN ITEMS fuzz_checkpoint fuzz_log fuzz_packet fuzz_plan)
         add_executable(${name} fuzz/${name}.c fuzz/patience.c ${objects})
         target_link_libraries(${name} PRIVATE retick_options -fsanitize=fuzzer
             -Wl,--wrap=rtk_call_apply)

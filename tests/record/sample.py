@@ -9,6 +9,7 @@ from typing import Annotated
 
 import retick as rt
 import retick_colony as rc
+from retick_replay import RollbackSession
 from tests.record import files, library
 
 TICKS = 10
@@ -216,14 +217,43 @@ def record_colony(path):
         return {0: engine.state_hash()} | grow_colony(simulation), library.encode(engine)
 
 
+def build_peer():
+    return build(systems=(drift, touch, recoil, claim, mend))
+
+
+def messages_to_a_peer(*, joins_late):
+    """What player 0 of three gets in a short game, in the form that fuzz_packet.c takes."""
+    settings = {"input_delay": 1, "max_prediction": 3, "repeat": [Push]}
+    with build_peer() as ours, build_peer() as theirs:
+        host = RollbackSession(theirs, players=3, local=[1, 2, 0][: 2 + joins_late], **settings)
+        if joins_late:
+            host.advance(3, inputs=[Push(force=0.25)])
+            messages = [host.invite(0)]
+            peer = RollbackSession.join(ours, messages[0], **settings)
+        else:
+            messages, peer = [], RollbackSession(ours, players=3, local=0, **settings)
+        for turn in range(5):
+            host.advance(2, inputs={1 + turn % 2: [Push(force=0.125 * turn)]})
+            messages.append(host.packet())
+            peer.receive(messages[-1])
+            peer.advance(2)
+            host.receive(peer.packet())
+    return b"".join(message[:-9] + b"\xc1" * 4 for message in messages)
+
+
 def write_corpus(folder):
-    for target in ("checkpoint", "log", "plan"):
+    for target in ("checkpoint", "log", "packet", "plan"):
         (folder / target).mkdir(parents=True, exist_ok=True)
     for math in ("fp32_pinned", "fpx16_16"):
         (folder / "checkpoint" / math).write_bytes(checkpoint(math))
         record(folder / "log" / math, math)
     record_replacement(folder / "log" / "replacement")
     (folder / "checkpoint" / "colony").write_bytes(record_colony(folder / "log" / "colony")[1])
+    with build_peer() as engine:
+        engine.step(0)
+        (folder / "peer.rtk").write_bytes(library.encode(engine))
+    for name, joins_late in (("start", False), ("invitation", True)):
+        (folder / "packet" / name).write_bytes(messages_to_a_peer(joins_late=joins_late))
     (folder / "world.rtk").write_bytes(checkpoint())
     for system in files.bodies(files.read(checkpoint()), files.PROGRAM)[0]["systems"]:
         if "plan" in system:

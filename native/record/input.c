@@ -11,6 +11,7 @@
 #include "record/files.h"
 
 #define WINDOW_SIZE (4 * (RTK_CHUNK_SIZE + 16))
+#define PEEK_SIZE 96u
 #define FRAME_HEAD_SIZE 7u
 #define BASE_MEMORY_LIMIT (UINT64_C(1) << 30)
 
@@ -134,22 +135,42 @@ static rtk_status open_file(rtk_input *input, const char *path)
     return RTK_OK;
 }
 
+// Re-encoding as text spoils the header's first bytes and keeps its words, perhaps as UTF-16.
+static bool was_recoded(const uint8_t *bytes, size_t size)
+{
+    char letters[PEEK_SIZE + 1] = "";
+    size_t count = 0;
+    for (size_t i = 0; i < size; i++) {
+        if (bytes[i] != 0) {
+            letters[count++] = (char)bytes[i];
+        }
+    }
+    bool has_words = strstr(letters, RTK_CHECKPOINT_MAGIC "\1") != NULL ||
+                     strstr(letters, RTK_LOG_MAGIC "\1") != NULL ||
+                     strstr(letters, "LGRP\1") != NULL;
+    return has_words && bytes[0] != RTK_RECORD_TAG && bytes[2] != 0xC4;
+}
+
 static rtk_status check_first_bytes(rtk_input *input)
 {
     if (input->size == 0) {
         return rtk_input_fail(input, RTK_ERR_MALFORMED_INPUT, "is empty");
     }
-    size_t size = input->size < 4 ? (size_t)input->size : 4;
+    size_t size = input->size < PEEK_SIZE ? (size_t)input->size : PEEK_SIZE;
     const uint8_t *bytes;
     RTK_TRY(fetch(input, 0, size, &bytes));
-    if (size == 4 && memcmp(bytes, "LGRP", 4) == 0) {
+    if (size >= 4 && memcmp(bytes, "LGRP", 4) == 0) {
         return rtk_input_fail(input, RTK_ERR_MALFORMED_INPUT,
                               "is a Laige log (LGRP), which holds no program or state; `retick "
                               "inspect` describes it");
     }
     const uint8_t start[] = {RTK_RECORD_TAG, RTK_RECORD_HEADER, 0xC4};
     if (memcmp(bytes, start, size < sizeof start ? size : sizeof start) != 0) {
-        return rtk_input_fail(input, RTK_ERR_MALFORMED_INPUT, "is not a Retick checkpoint or log");
+        return rtk_input_fail(input, RTK_ERR_MALFORMED_INPUT, "%s",
+                              was_recoded(bytes, size)
+                                  ? "is a binary file that was saved as text, as by PowerShell's > "
+                                    "or an editor; copy the original again as binary"
+                                  : "is not a Retick checkpoint or log");
     }
     return RTK_OK;
 }
@@ -199,10 +220,30 @@ static uint64_t big_endian(const uint8_t *bytes, size_t size)
     return value;
 }
 
+// In binary data, one line feed in 256 follows a carriage return.
+static const char *line_end_advice(rtk_input *input)
+{
+    uint64_t left = input->size - input->next, size = left < WINDOW_SIZE ? left : WINDOW_SIZE;
+    const uint8_t *bytes;
+    if (fetch(input, input->next, size, &bytes) != RTK_OK) {
+        return "";
+    }
+    size_t feeds = 0, pairs = 0;
+    for (size_t i = 1; i < size; i++) {
+        feeds += bytes[i] == '\n';
+        pairs += bytes[i] == '\n' && bytes[i - 1] == '\r';
+    }
+    return feeds > 0 && pairs == feeds
+               ? "; its line feeds became CRLF, as in a transfer in text mode, so copy the "
+                 "original again as binary"
+               : "";
+}
+
 static rtk_status refuse_frame(rtk_input *input, const char *fault)
 {
     return rtk_input_fail(input, RTK_ERR_MALFORMED_INPUT,
-                          "is damaged: the record at byte %" PRIu64 " %s", input->next, fault);
+                          "is damaged: the record at byte %" PRIu64 " %s%s", input->next, fault,
+                          line_end_advice(input));
 }
 
 rtk_status rtk_input_frame(rtk_input *input, unsigned *kind)
@@ -222,8 +263,8 @@ rtk_status rtk_input_frame(rtk_input *input, unsigned *kind)
     if (size + RTK_CHECKSUM_SIZE > left) {
         return rtk_input_fail(input, RTK_ERR_MALFORMED_INPUT,
                               "is cut short or damaged: the record at byte %" PRIu64
-                              " claims %" PRIu64 " bytes, and only %" PRIu64 " are left",
-                              offset, size + RTK_CHECKSUM_SIZE, left);
+                              " claims %" PRIu64 " bytes, and only %" PRIu64 " are left%s",
+                              offset, size + RTK_CHECKSUM_SIZE, left, line_end_advice(input));
     }
     RTK_TRY(fetch(input, offset, size + RTK_CHECKSUM_SIZE, &bytes));
     if (bytes[size] != 0xCF ||

@@ -5,31 +5,21 @@ import os
 import re
 from typing import NoReturn
 
+from retick import _reading
 from retick._errors import RetickError
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
 
-_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[\[\]{}]', re.DOTALL)
+_NO_MARK = bytes(set(range(256)) - set(b'"[]{}'))
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
-    """Return a file's content, without reading far into one that is too large."""
-    try:
-        with open(path, "rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise RetickError(
-            f"cannot read {os.fspath(path)!r}: {reason}; check the path", code="io_error"
-        ) from None
-    if len(data) > MAX_BYTES:
-        _refuse(f"{os.fspath(path)}: larger than {MAX_BYTES:,} bytes; check that it is the file")
-    return data
+    return _reading.read_bytes(path, MAX_BYTES)
 
 
 def parse(data: bytes, name: str) -> object:
-    """Parse UTF-8 or UTF-16, with or without a byte order mark. Every number is a float."""
+    """Every number is a float."""
 
     def members(pairs: list[tuple[str, object]]) -> dict[str, object]:
         result: dict[str, object] = {}
@@ -43,19 +33,20 @@ def parse(data: bytes, name: str) -> object:
         _refuse(f"{name}: {word} is not a JSON value; write a finite number")
 
     try:
-        text = data.decode(json.detect_encoding(data))
+        text = _reading.decode(data)
         if not text.strip():
             _refuse(f"{name}: the file is empty; it should hold a JSON object")
-        _check_depth(text, name)
+        if depth(text) > MAX_DEPTH:
+            _refuse(f"{name}: nested more than {MAX_DEPTH} deep; flatten it")
         value: object = json.loads(
             text, object_pairs_hook=members, parse_int=float, parse_constant=constant
         )
         json.dumps(value, ensure_ascii=False).encode()
-    except UnicodeDecodeError as error:
-        _refuse(f"{name}: byte {error.start} is not valid {error.encoding}; save the file as UTF-8")
     except UnicodeEncodeError as error:
         escape = ascii(error.object[error.start])
         _refuse(f"{name}: {escape} is half of a surrogate pair; write the whole character")
+    except UnicodeError as error:
+        _refuse(f"{name}: {error}")
     except json.JSONDecodeError as error:
         _refuse(f"{name}:{error.lineno}:{error.colno}: not valid JSON: {diagnose(error)}")
     return value
@@ -69,12 +60,11 @@ def kind(value: object) -> str:
     return "array" if isinstance(value, list) else kinds.get(type(value), type(value).__name__)
 
 
-def _check_depth(text: str, name: str) -> None:
-    depth = 0
-    for token in _STRING_OR_BRACKET.finditer(text):
-        depth += (token[0] in "[{") - (token[0] in "]}")
-        if depth > MAX_DEPTH:
-            _refuse(f"{name}: nested more than {MAX_DEPTH} deep; flatten it")
+def depth(text: str) -> int:
+    """How deep it nests, found with no recursion and in less time than parsing takes."""
+    data = text.encode(errors="replace").replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = data.translate(None, _NO_MARK).replace(b'""', b"")
+    return _reading.nesting(b"".join(marks.split(b'"')[::2]))
 
 
 def diagnose(error: json.JSONDecodeError) -> str:

@@ -1,5 +1,7 @@
 """Runs a model's file from its present text, so that no cache can serve an older version."""
 
+import codecs
+import errno
 import hashlib
 import importlib.util
 import linecache
@@ -11,6 +13,7 @@ from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
 
 from retick._errors import RetickError
+from retick._reading import decode, read_bytes
 
 MAX_MODEL_BYTES = 256 * 2**20
 
@@ -26,6 +29,7 @@ class _FreshLoader(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
         status = os.stat(self.path)
         data = self.get_data(self.path) if self.source is None else self.source
+        _check_encoding(self.path, data)
         code = compile(data, self.path, "exec", dont_inherit=True)
         # The script compiler reads functions through linecache, and must see what was compiled.
         lines = [line + "\n" for line in importlib.util.decode_source(data).split("\n")]
@@ -95,6 +99,15 @@ def is_model_code(module_globals: dict[str, object]) -> bool:
 
 def checked_digest(name: str, source: bytes | None, expected: str | None) -> str | None:
     digest = None if source is None else hashlib.sha256(source).hexdigest()
+    if source is not None and expected not in (None, digest):
+        bare = source.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+        forms = (bare, bare.replace(b"\n", b"\r\n"))
+        saved = (mark + form for mark in (b"", codecs.BOM_UTF8) for form in forms)
+        if any(hashlib.sha256(each).hexdigest() == expected for each in saved):
+            raise RetickError(
+                f"{name} is not the model that was saved, by its SHA-256 digest: its line ends (LF "
+                "or CRLF) or its byte order mark changed, as by git's autocrlf; change them back"
+            )
     check_digest(name, digest, expected)
     return digest
 
@@ -108,18 +121,13 @@ def check_digest(name: str, digest: str | None, expected: str | None) -> None:
 
 
 def read_model(name: str, hint: Callable[[str], str] | None = None) -> bytes:
-    try:
-        with open(name, "rb") as file:
-            source = file.read(MAX_MODEL_BYTES + 1)
-    except (OSError, ValueError) as error:
+    if not os.path.exists(name) or os.path.isdir(name):
         if os.path.isfile(f"{name}.py"):
             fix = f"did you mean {name}.py?"
         else:
             fix = f"give a Python file or a scene; {hint(name)}" if hint else "give a Python file"
-        reason = getattr(error, "strerror", None) or error
-        raise RetickError(
-            f"cannot read the model {name!r}: {reason}; {fix}", code="io_error"
-        ) from None
+        reason = os.strerror(errno.EISDIR if os.path.isdir(name) else errno.ENOENT)
+        raise RetickError(f"cannot read the model {name!r}: {reason}; {fix}", code="io_error")
     if name.endswith(".json"):
         raise RetickError(
             f"{name} is not a Python file; to use it as a config, give it to --config, or as a "
@@ -128,11 +136,23 @@ def read_model(name: str, hint: Callable[[str], str] | None = None) -> bytes:
     if name.endswith((".rtk", ".rtl")):
         use = "retick run --resume" if name.endswith(".rtk") else "retick replay"
         raise RetickError(f"{name} is not a Python file; give it to `{use}`")
-    if len(source) > MAX_MODEL_BYTES:
-        raise RetickError(f"{name} is over 256 MiB; give a model's Python file")
-    if source[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        raise RetickError(
-            f"{name} is in UTF-16, which Python cannot run; save it as UTF-8",
-            code="malformed_input",
-        )
+    source = read_bytes(name, MAX_MODEL_BYTES, "give a model's Python file")
+    _check_encoding(name, source)
     return source
+
+
+def _check_encoding(name: str, source: bytes) -> None:
+    """Python reads UTF-8, or what a file's first lines declare, and is cryptic about the rest."""
+    try:
+        if "\0" not in importlib.util.decode_source(source):
+            return
+    except (SyntaxError, UnicodeError, LookupError):
+        pass
+    try:
+        decode(source)
+        if b"\0" not in source:
+            return  # the declaration is at fault, which Python says well
+        cause = "it is in UTF-16 or UTF-32, which Python cannot run; save it as UTF-8"
+    except UnicodeError as error:
+        cause = str(error)
+    raise RetickError(f"{name}: {cause}", code="malformed_input")

@@ -4,10 +4,10 @@ import fnmatch
 import io
 import os
 import textwrap
-import tomllib
 from collections.abc import Iterator, Mapping
 
-from retick import RetickError, _json
+from retick import RetickError
+from retick._toml import read_toml
 from retick._writing import write_whole
 from retick_budget._formats import FIGURES, figures, markdown
 from retick_budget._gate import target_of
@@ -35,10 +35,7 @@ def read_causes(path: str) -> dict[str, str]:
     """The stated cause of each shortfall, by a pattern for the result's name."""
     if not os.path.exists(path):
         return {}
-    try:
-        causes = tomllib.loads(_json.read_bytes(path).decode("utf-8-sig"))
-    except ValueError as error:
-        raise RetickError(f"{path}: not valid TOML: {error}", code="malformed_input") from None
+    causes = read_toml(path)
     for name, cause in causes.items():
         if not isinstance(cause, str) or not cause.strip():
             raise RetickError(

@@ -1,6 +1,7 @@
 """What a benchmark found, and the file that keeps it: a baseline is the results of earlier runs."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
@@ -120,8 +121,8 @@ def read_suites(path: str, *, may_be_empty: bool = False) -> dict[str, Suite]:
             [_result(place, *each) for each in enumerate(entry.array("results"))],
             [str(reason) for reason in entry.array("skipped")],
         )
-        names = [result.name for result in suite.results]
-        if repeated := [name for name in names if names.count(name) > 1]:
+        names = Counter(result.name for result in suite.results)
+        if repeated := [name for name in names if names[name] > 1]:
             entry.refuse(f"two results are named {shown(repeated[0])}; keep one")
         if not names and not may_be_empty:
             entry.refuse("it holds no result; remove it, or measure it with --update")

@@ -77,15 +77,20 @@ def blaming(path: FilePath, error: type[RetickError] = CheckpointError) -> Itera
 
 
 def is_json(path: FilePath) -> bool:
-    """Whether a checkpoint is to be read as JSON: by its first byte, or else by its name."""
+    """Whether a checkpoint is to be read as JSON: by how it starts, or else by its name."""
     try:
         if os.path.isfile(path):
             with open(path, "rb") as file:
-                if first := file.read(1):
-                    return first in b"{[ \t\r\n\xef\xfe\xff" or (first != b"\x93" and _named(path))
+                if start := file.read(256):
+                    return _starts_as_json(start) or (start[0] != 0x93 and _named(path))
     except (OSError, ValueError):
         pass
     return _named(path)
+
+
+def _starts_as_json(start: bytes) -> bool:
+    """In any encoding, which a binary file that was saved as text has too."""
+    return start.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n")[:1] in b"{["
 
 
 def _named(path: FilePath) -> bool:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-import os
+import re
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,12 +11,18 @@ import numpy as np
 from retick import RetickError
 from retick._arguments import shown
 from retick._files import FilePath, path_bytes
-from retick._json import diagnose
+from retick._json import depth, diagnose
+from retick._reading import decode, plain, read_bytes, without_name
 from retick._writing import write_whole
 
 JSONValue: TypeAlias = "bool | int | float | str | list[JSONValue] | dict[str, JSONValue] | None"
 
 MAX_BYTES = 2**30
+MAX_DEPTH = 200
+
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_USE_BINARY = "keep big colonies in .rtk files"
+_TOO_DEEP = f"it is nested too deeply, beyond {MAX_DEPTH} levels; flatten it"
 
 
 class Fault(Exception):
@@ -27,8 +33,8 @@ class Fault(Exception):
         self.reason, self.path, self.code = reason, path, code
 
     def within(self, key: str | int) -> "Fault":
-        plain = isinstance(key, str) and key.isascii() and key.isidentifier()
-        self.path = (f".{key:.80}" if plain else f"[{key!a:.80}]") + self.path
+        is_plain = isinstance(key, str) and key.isascii() and key.isidentifier()
+        self.path = (f".{key:.80}" if is_plain else f"[{key!a:.80}]") + self.path
         return self
 
     def __str__(self) -> str:
@@ -106,21 +112,29 @@ def parse(data: bytes | str) -> Any:
         return value
 
     if len(data) > MAX_BYTES:
-        raise Fault(f"it is larger than {MAX_BYTES:,} bytes; keep big colonies in .rtk files")
-    if not data.strip():
-        raise Fault("it is empty, where a JSON object belongs")
+        raise Fault(f"it is larger than {MAX_BYTES:,} bytes; {_USE_BINARY}")
     try:
-        value = json.loads(data, object_pairs_hook=members, parse_float=real, parse_constant=real)
+        text = plain(data) if isinstance(data, str) else decode(data)
+        if not text or text.isspace():
+            raise Fault("it is empty, where a JSON object belongs")
+        if depth(text) > MAX_DEPTH:
+            raise Fault(_TOO_DEEP)
+        value = json.loads(text, object_pairs_hook=members, parse_float=real, parse_constant=real)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise Fault(f"not valid JSON at {place}: {diagnose(error)}") from None
-    except UnicodeDecodeError as error:
-        raise Fault(f"not valid JSON: byte {error.start} is not {error.encoding}") from None
+    except UnicodeError as error:
+        raise Fault(f"not valid JSON: {error}") from None
     except ValueError:
         raise Fault("not valid JSON: an integer has thousands of digits") from None
-    except RecursionError:
-        raise Fault("not valid JSON: it is nested too deeply") from None
-    return json_copy(value) if suspect else value
+    return json_copy(value) if suspect or _SURROGATE.search(text) else value
+
+
+def check_depth(data: bytes) -> bytes:
+    """Refuse to write what `parse` would refuse to read."""
+    if depth(data.decode()) > MAX_DEPTH:
+        raise Fault(_TOO_DEEP, code="invalid_argument")
+    return data
 
 
 def canonical(value: object) -> bytes:
@@ -145,20 +159,15 @@ def indented(value: object) -> bytes:
             f"it would be larger than the {MAX_BYTES:,} bytes that readers take; write a .rtk file",
             code="invalid_argument",
         )
-    return data
+    return check_depth(data)
 
 
 def read_file(path: FilePath) -> bytes:
     try:
-        with open(path_bytes(path), "rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            if size <= MAX_BYTES:
-                return file.read(size + 1 if size else MAX_BYTES + 1)
-    except OSError as error:
-        raise Fault(f"cannot read it: {error.strerror}; check the path", code="io_error") from None
+        path_bytes(path)
+        return read_bytes(path, MAX_BYTES, _USE_BINARY)
     except RetickError as error:
-        raise Fault(str(error), code="invalid_argument") from None
-    raise Fault(f"it is larger than {MAX_BYTES:,} bytes; keep big colonies in .rtk files")
+        raise Fault(without_name(error, path), code=error.code) from None
 
 
 def write_file(path: FilePath, data: bytes) -> None:

@@ -15,7 +15,7 @@ from retick_checkpoint._checkpoints import read_attachment, save_attached
 from retick_checkpoint._colony_json import CHECKPOINT_VERSION, blaming, is_json
 from retick_checkpoint._colony_schema import BACKEND, labels
 from retick_checkpoint._json_rules import any_object, anything, check_at, closed, one_of
-from retick_checkpoint._json_text import canonical, json_copy, parse
+from retick_checkpoint._json_text import canonical, check_depth, json_copy, parse
 from retick_colony._channels import UNNAMED, ChannelMetadata, ChannelMetadataError, checked_labels
 from retick_colony._context import ModelContext
 from retick_colony._enums import BackendKind
@@ -97,6 +97,7 @@ def save_checkpoint(
     if is_binary_name(path):
         with blaming(path):
             attachment = canonical(json_copy({**_ATTACHMENT, **parts, "controller": controller}))
+            check_depth(attachment)
         try:
             save_attached(simulation.engine, path, attachment)
         except RetickError as error:

@@ -13,6 +13,7 @@ from retick import RetickError
 from retick._arguments import shown
 from retick._errors import printable
 from retick._files import FilePath
+from retick._reading import without_name
 from retick_colony._pickles import colony_in, integer, read_bytes, read_root
 from retick_colony._simulation import Simulation
 from retick_colony._state import ColonyState
@@ -62,7 +63,8 @@ def import_legacy_pickle(
     try:
         return _imported(path, float(given), is_dt=time is None)
     except RetickError as error:
-        raise LegacyPickleError(f"{printable(str(path))}: {error}", code=error.code) from None
+        cause = without_name(error, path)
+        raise LegacyPickleError(f"{printable(str(path))}: {cause}", code=error.code) from None
 
 
 def _imported(path: FilePath, span: float, *, is_dt: bool) -> LegacyPickleImport:

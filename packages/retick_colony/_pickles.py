@@ -1,7 +1,6 @@
 """What a CellModeller pickle holds, as plain data that has been checked."""
 
 import os
-import stat
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -10,6 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from retick import _reading
 from retick._errors import printable
 from retick._files import FilePath, path_bytes
 from retick_colony._unpickle import LegacyPickleError, unpickle
@@ -34,23 +34,27 @@ def refuse(message: str) -> NoReturn:
 
 
 def read_bytes(path: FilePath) -> bytes:
-    try:
-        status = os.stat(path_bytes(path))
-        if not stat.S_ISREG(status.st_mode):
-            raise LegacyPickleError("it is not a plain file; give a pickle", code="io_error")
-        if status.st_size > MAX_BYTES:
-            refuse(f"it is over {MAX_BYTES >> 30} GiB, the most that is read; give an earlier step")
-        with open(path, "rb") as file:
-            return file.read(status.st_size)
-    except OSError as error:
-        raise LegacyPickleError(f"cannot read it: {error.strerror}", code="io_error") from None
+    if os.path.exists(path_bytes(path)) and not os.path.isfile(path):
+        raise LegacyPickleError("it is not a plain file; give a pickle", code="io_error")
+    return _reading.read_bytes(
+        path, MAX_BYTES, "nothing over 1 GiB is read, so give an earlier step"
+    )
 
 
 def read_root(data: bytes) -> tuple[dict[Any, Any], str]:
     """The pickle in the form that CellModeller writes today, and the name of the form it had."""
     if len(data) > MAX_BYTES:
         refuse(f"the pickle is over {MAX_BYTES >> 30} GiB, the most that is read")
-    root, form = unpickle(data), "mapping"
+    try:
+        return _root_of(unpickle(data))
+    except LegacyPickleError as error:
+        if error.code == "malformed_input" and (damage := _reading.damage_as_text(data)):
+            refuse(f"it is not a pickle as CellModeller wrote it: {damage}")
+        raise
+
+
+def _root_of(root: object) -> tuple[dict[Any, Any], str]:
+    form = "mapping"
     if isinstance(root, tuple) and len(root) in (2, 3):
         signals = {"sigData": root[1]} if len(root) == 3 else {}
         root, form = {"cellStates": root[0], "lineage": root[-1], **signals}, f"tuple-v{len(root)}"

@@ -22,6 +22,7 @@ from retick_colony._vector import binary32
 _INTEGERS = {"int", "uint", "unsigned", "signed", "long", "short", "char", "uchar", "size_t"}
 _REALS = {"float", "double", "half"}
 _LONGEST_ARRAY = 4096
+_MOST_STEPS, _MOST_VALUES = 2**19, 2**16
 _ARITHMETIC = {"+": RateOp.ADD, "-": RateOp.SUBTRACT, "*": RateOp.MULTIPLY, "/": RateOp.DIVIDE}
 _ORDER = {"<": RateOp.LESS, "<=": RateOp.LESS_EQUAL, "==": RateOp.EQUAL}
 _BITWISE: dict[str, Callable[[int, int], int]] = {
@@ -91,7 +92,7 @@ class _Lowering:
         }
         self.names = ChainMap(given | reusable)
         self.jumps: list[tuple[type, Term]] = []
-        self.line, self.rounds = 0, 0
+        self.line, self.rounds, self.steps = 0, 0, 0
 
     def rates(self, count: int) -> list[Term]:
         rates = self.names["rates"] = Variable("float", [0.0] * count, True, False)
@@ -106,7 +107,14 @@ class _Lowering:
     def refuse(self, problem: str, fix: str) -> NoReturn:
         self.snippet.refuse(self.line, problem, fix)
 
+    def spend(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > _MOST_STEPS or len(self.graph._nodes) > _MOST_VALUES:
+            problem = f"unrolled, it takes over {_MOST_STEPS:,} steps or {_MOST_VALUES:,} values"
+            self.refuse(problem, "use shorter loops and arrays")
+
     def at(self, node: Any) -> None:
+        self.spend(1)
         if node.coord is not None and node.coord.line and node.coord.line != self.line:
             self.line = node.coord.line
             self.graph.place = self.snippet.place(self.line)
@@ -264,6 +272,7 @@ class _Lowering:
         if not is_integer:
             self.refuse("an index must be an integer", "cast it with (int)")
         count = len(variable.elements)
+        self.spend(count if isinstance(index, Node) else 0)
         if not isinstance(index, Node) and not 0 <= index < count and self.graph.active != 0:
             fix = "count from 0, or give the integrator more species or signals"
             self.refuse(f"{named.name}[{index:.0f}] is outside its {count} elements", fix)
@@ -325,11 +334,14 @@ class _Lowering:
         self.refuse("this construct is not supported", _TAKEN)
 
     def literal(self, text: str, is_integer: bool) -> Value:
-        if is_integer:
-            digits = text.rstrip("ul")
-            number: float = int(digits, 8 if digits[0] == "0" and digits.isdigit() else 0)
-        else:
-            number = (float.fromhex if text.startswith("0x") else float)(text.rstrip("fl"))
+        try:
+            if is_integer:
+                digits = text.rstrip("ul")
+                number = float(int(digits, 8 if digits[0] == "0" and digits.isdigit() else 0))
+            else:
+                number = (float.fromhex if text.startswith("0x") else float)(text.rstrip("fl"))
+        except (ValueError, OverflowError):
+            self.refuse(f"{text:.40} is not a number that a float holds", "write one such as 2.5f")
         return Value(self.graph.constant(binary32(number)), is_integer)
 
     def binary(self, symbol: str, left: Value, right: Value) -> Value:

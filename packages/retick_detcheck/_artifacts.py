@@ -15,7 +15,10 @@ from xml.etree import ElementTree
 from retick import RetickError
 from retick._errors import printable
 from retick._files import FilePath, path_bytes
+from retick._json import depth
+from retick._reading import read_text
 from retick._writing import write_whole
+from retick_checkpoint._json_text import MAX_DEPTH
 from retick_detcheck import _text
 from retick_detcheck._results import CellResult, Result
 
@@ -90,9 +93,11 @@ def as_json(results: Sequence[Result]) -> str:
 
 
 def read(path: Path) -> list[Result]:
+    text = read_text(path, _MOST_BYTES)
     try:
-        with path.open("rb") as file:
-            document = json.loads(file.read(_MOST_BYTES))
+        if depth(text) > MAX_DEPTH:
+            raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
+        document = json.loads(text)
         if not isinstance(document, dict) or document.get("format") != FORMAT:
             raise ValueError("it is other JSON")
         if document.get("version") != VERSION:
@@ -101,9 +106,7 @@ def read(path: Path) -> list[Result]:
         if not results or not all(each.hashes and each.cells for each in results):
             raise ValueError("a run is empty")
         return list(results)
-    except OSError as error:
-        raise RetickError(f"cannot read {str(path)!r}: {error.strerror}", code="io_error") from None
-    except (ValueError, TypeError, RecursionError) as error:
+    except (ValueError, TypeError) as error:
         raise RetickError(
             f"{path} is not a result of detcheck: {error}; give the {JSON_NAME} of --output",
             code="malformed_input",

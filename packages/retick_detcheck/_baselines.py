@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from retick import RetickError
+from retick._reading import read_lines
 from retick._writing import write_whole
 from retick_detcheck._artifacts import file_names
 from retick_detcheck._results import CellResult, Result
 from retick_detcheck._streams import digest_of, first_difference, lines_of
-from retick_replay._baseline import read_baseline
+from retick_replay._baseline import MAX_BYTES, read_baseline
 
 CELL = "baseline"
 HEADING = "## Hash baselines"
@@ -26,7 +27,7 @@ def ticks_of(name: str, math: str | None, folder: Path) -> int | None:
     maths = dict.fromkeys([math or "fpx16_16", "fpx16_16", "fp32_pinned"])
     for stem in file_names((name, each) for each in maths):
         if (path := folder / f"{stem}.hashes").is_file():
-            return max(0, sum(map(bool, map(bytes.strip, path.read_bytes().splitlines()))) - 1)
+            return len(read_baseline(str(path))) - 1
     return None
 
 
@@ -57,7 +58,7 @@ def folder_digest(folder: Path) -> str:
     """What the changelog knows a set of baselines by."""
     whole = hashlib.sha256()
     for path in sorted(folder.glob("*.hashes")):
-        whole.update(path.name.encode() + b"\0" + path.read_bytes().replace(b"\r\n", b"\n"))
+        whole.update(path.name.encode() + b"\0" + _text_of(path))
     return whole.hexdigest()[:12]
 
 
@@ -94,8 +95,13 @@ def update(
     return changed
 
 
+def _text_of(path: Path) -> bytes:
+    """The same however the file was saved."""
+    return "".join(filter(str.strip, read_lines(path, MAX_BYTES, 2**20))).encode()
+
+
 def _holds(path: Path, text: bytes) -> bool:
-    return path.exists() and path.read_bytes().replace(b"\r\n", b"\n") == text
+    return path.exists() and _text_of(path) == text
 
 
 def _with_line(notes: str, line: str) -> str:

@@ -6,12 +6,14 @@ import subprocess
 from collections.abc import Callable, Iterator, Sequence
 
 from retick import RetickError
+from retick._reading import read_text
 from retick_detcheck._streams import LINE, first_difference
 from retick_replay._laige import _fnv
 
 DEFAULT_SEED, DEFAULT_TICKS, MOST_LINES = 0x1DE7C0DE, 256, 65536
 
 _MOST_BYTES = 66 * MOST_LINES
+_MOST_COMBINED_BYTES = 2**28
 _MASK = 2**64 - 1
 _GOLDEN = 0x9E3779B97F4A7C15
 _ONE = 1 << 16
@@ -86,15 +88,10 @@ def _run(command: Sequence[str], side: str) -> tuple[int, str]:
 
 def split(path: str) -> list[list[str]]:
     """The two streams of a file that holds what `run_both` echoed."""
-    try:
-        with open(path, "rb") as file:
-            text = file.read(64 * _MOST_BYTES).decode("ascii", "backslashreplace")
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise RetickError(f"cannot read {path!r}: {reason}", code="io_error") from None
+    text = read_text(path, _MOST_COMBINED_BYTES, errors="backslashreplace")
     streams = []
     for letter in "AB":
-        begin = re.search(rf"@@DETCHK-RUN-{letter}-BEGIN@@\r?\n", text)
+        begin = re.search(rf"@@DETCHK-RUN-{letter}-BEGIN@@\n", text)
         ending = re.compile(rf"@@DETCHK-RUN-{letter}-END (-?[0-9]{{1,10}})@@")
         if not begin or not (end := ending.search(text, begin.end())):
             raise RetickError(

@@ -5,20 +5,19 @@ import itertools
 import json
 import os
 import shutil
-import tomllib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 from retick import RetickError, instruction_sets
 from retick._arguments import advice, shown
+from retick._toml import read_toml
 from retick.native._compilers import candidates
 from retick_detcheck._cells import HOST, TARGETS, Cell
 
 Matrix: TypeAlias = str | os.PathLike[str] | Sequence[Cell]
 
 VERSION = 1
-_MOST_BYTES = 2**20
 _MOST_CELLS = 1024
 
 
@@ -109,21 +108,15 @@ def _distinct(cells: list[Cell]) -> list[Cell]:
 
 
 def _read(path: str) -> list[Cell]:
-    try:
-        with open(path, "rb") as file:
-            data = file.read(_MOST_BYTES + 1)
-    except (OSError, ValueError) as error:
+    if not os.path.exists(path):
         raise RetickError(
-            f"cannot read the matrix {path!r}: {getattr(error, 'strerror', None) or error}; "
-            "give quick, full or a TOML file",
+            f"cannot read the matrix {path!r}: there is no such file; give quick, full or a TOML "
+            "file",
             code="io_error",
-        ) from None
+        )
+    document = read_toml(path)
     try:
-        if len(data) > _MOST_BYTES:
-            raise ValueError("it is over 1 MiB")
-        return _distinct(_from_document(tomllib.loads(data.decode("utf-8-sig"))))
-    except (ValueError, RecursionError) as error:
-        raise RetickError(f"{path} is not TOML in UTF-8: {error}", code="malformed_input") from None
+        return _distinct(_from_document(document))
     except RetickError as error:
         raise RetickError(f"{path}: {error}") from None
 

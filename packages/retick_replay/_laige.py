@@ -1,9 +1,11 @@
 """Checks and describes Laige's replay logs (LGRP). They hold no state, so they cannot be played."""
 
+import os
 import struct
 from typing import NoReturn
 
 from retick import RetickError
+from retick._reading import damage_as_text, read_bytes
 
 MAGIC = b"LGRP"
 MAX_BYTES = 128 * 2**20
@@ -17,6 +19,8 @@ _MATHS = {0: "fpx16_16", 1: "fp32_pinned"}
 
 def is_laige_log(path: str) -> bool:
     try:
+        if not os.path.isfile(path):
+            return False
         with open(path, "rb") as file:
             return file.read(len(MAGIC)) == MAGIC
     except (OSError, ValueError):
@@ -25,17 +29,12 @@ def is_laige_log(path: str) -> bool:
 
 def describe_laige_log(path: str) -> dict[str, object]:
     """The header and the counts of a log that passes every check."""
+    data = read_bytes(path, MAX_BYTES, "that is the format's limit of 128 MiB")
 
     def refuse(problem: str) -> NoReturn:
-        raise RetickError(f"{path}: this Laige log {problem}", code="malformed_input")
+        cause = f"; {damage}" if (damage := damage_as_text(data)) else ""
+        raise RetickError(f"{path}: this Laige log {problem}{cause}", code="malformed_input")
 
-    try:
-        with open(path, "rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise RetickError(f"cannot read {path!r}: {error.strerror}", code="io_error") from None
-    if len(data) > MAX_BYTES:
-        refuse("is over the format's limit of 128 MiB")
     if len(data) < _HEADER.size + _TRAILER.size:
         refuse(f"is cut short: it has {len(data)} bytes, and the least is 56")
     _, version, reserved, seed, rate, schema, math, config = _HEADER.unpack_from(data)

@@ -13,6 +13,7 @@ from typing import Any
 from retick import RetickError
 from retick._arguments import advice, shown
 from retick._files import FilePath, path_bytes
+from retick._reading import read_bytes
 from retick_checkpoint import _json_rules as rules
 from retick_checkpoint._json_text import Fault, parse
 from retick_colony._batch import periodic_name
@@ -109,14 +110,10 @@ def load_run_manifest(path: FilePath) -> RunManifest:
     """Read and check a manifest. Nothing that it names is opened."""
     name = os.fsdecode(path_bytes(path))
     try:
-        with open(name, "rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        message = f"cannot read {name!r}: {error.strerror}; check the path"
-        raise RunManifestError(message, code="io_error") from None
+        data = read_bytes(name, MAX_BYTES, "split it")
+    except RetickError as error:
+        raise RunManifestError(error.message, code=error.code) from None
     try:
-        if len(data) > MAX_BYTES:
-            raise Fault(f"it is larger than {MAX_BYTES:,} bytes; split it")
         _MANIFEST(document := parse(data))
         source = Path(name).absolute()
         jobs = tuple(map(_job, document["jobs"]))
@@ -163,7 +160,10 @@ def _check_apart(jobs: Sequence[RunJob], source: Path) -> None:
         raise Fault("it is empty; list at least one job", ".jobs")
 
     def full(path: str) -> str:
-        return os.path.normcase(os.path.realpath(source.parent / path))
+        try:
+            return os.path.normcase(os.path.realpath(source.parent / path))
+        except UnicodeError:
+            raise Fault(f"this locale cannot spell {path!a:.200}; set PYTHONUTF8=1") from None
 
     ids: set[str] = set()
     finals = {full(path): "an input" for path in {source.name, *(job.model for job in jobs)}}

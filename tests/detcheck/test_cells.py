@@ -135,7 +135,7 @@ def test_a_file_multiplies_its_lists(tmp_path):
     ("text", "cause"),
     [
         ("", "has no cells"),
-        ("[[cell", "is not TOML"),
+        ("[[cell", "not valid TOML"),
         ("version = 2", "this Retick reads 1"),
         ("include = ['quick']", "include is"),
         ("[cell]\nthreads = 1", r"start each with \[\[cell\]\]"),

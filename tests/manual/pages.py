@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -44,8 +45,8 @@ def blocks(page):
 
 def anchors(page):
     """The headings' ids, as GitHub makes them."""
-    found, parsed = [], tokens(page)
-    for opening, inline in zip(parsed, parsed[1:], strict=False):
+    found = []
+    for opening, inline in pairwise(tokens(page)):
         if opening.type == "heading_open":
             words = "".join(child.content for child in inline.children)
             found.append(re.sub(r"[^\w\- ]", "", words.lower()).replace(" ", "-"))

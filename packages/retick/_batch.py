@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from retick import _log
-from retick._arguments import MAX_U32, MAX_U64, shown, whole
+from retick._arguments import MAX_U32, MAX_U64, explains_misuse, shown, whole
 from retick._core import MAX_THREADS, status_name, text
 from retick._engine import Engine, Inputs
 from retick._errors import RetickError
@@ -23,6 +23,7 @@ from retick._values import input_commands
 from retick._views import Rows
 
 
+@explains_misuse()
 class Batch:
     """`count` copies of an engine's world, which share its compiled code and one pool of threads.
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from retick import _json
-from retick._arguments import shown
+from retick._arguments import explains_misuse, shown
 from retick._config_keys import KEYS, Key, integer, refuse
 from retick._errors import ErrorCode, RetickError
 from retick._log import emit
@@ -44,6 +44,7 @@ def _normalise(holder: object, block: str | None) -> None:
             object.__setattr__(holder, key.name, key.check(value, file=None, **fields))
 
 
+@explains_misuse(**{key.name: f"use Config().merge({key.name}=...)" for key in KEYS if key.block})
 @dataclass(frozen=True, kw_only=True)
 class Config:
     """An engine's settings. Every instance is valid: a bad value raises `RetickError`."""

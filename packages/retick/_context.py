@@ -9,14 +9,15 @@ from typing import Any, TypeVar, overload
 
 import numpy as np
 
-from retick._arguments import shown
+from retick._arguments import explains_misuse, shown
 from retick._config import Config
 from retick._engine import Engine, checked_config
-from retick._errors import RetickError
+from retick._errors import RetickError, SettingError
 
 T = TypeVar("T")
 
 
+@explains_misuse()
 class Context:
     """The settings and parameters of one run of a model, and the maker of its engine."""
 
@@ -62,6 +63,7 @@ class Context:
     def parameter(
         self, name: str, default: T, *, lowest: float | None = None, highest: float | None = None
     ) -> T: ...
+    @explains_misuse()
     def parameter(
         self,
         name: str,
@@ -91,7 +93,16 @@ class Context:
 
     def engine(self) -> Engine:
         """A new engine with this run's config, back end and threads."""
-        return Engine(self._config, backend=self._backend, threads=self._threads, isa=self._isa)
+        return self._engine(self._config)
+
+    def _engine(self, config: Config) -> Engine:
+        try:
+            return Engine(config, **self._engine_options())
+        except RetickError as error:
+            raise SettingError(error.message, code=error.code) from error.__cause__
+
+    def _engine_options(self) -> dict[str, Any]:
+        return {"backend": self._backend, "threads": self._threads, "isa": self._isa}
 
 
 def _bounds(lowest: float | None, highest: float | None) -> str:

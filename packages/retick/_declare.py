@@ -16,6 +16,7 @@ from typing import Any, Literal, NoReturn, TypeAlias, TypeVar, dataclass_transfo
 
 import numpy as np
 
+from retick._arguments import explains_misuse
 from retick._errors import RetickError, ScriptError
 from retick._source import Origin, class_origin, function_origin
 from retick._types import vec2
@@ -168,6 +169,7 @@ def component(cls: type[T], /) -> type[T]: ...
 @overload
 def component(*, name: str | None = None) -> Callable[[type[T]], type[T]]: ...
 @dataclass_transform(kw_only_default=True, field_specifiers=(field,))
+@explains_misuse()
 def component(cls: object = None, /, *, name: str | None = None) -> Any:
     """Declares data that entities can have. A class with no fields makes a tag."""
     return _declare_type(cls, Kind.COMPONENT, name)
@@ -178,6 +180,7 @@ def resource(cls: type[T], /) -> type[T]: ...
 @overload
 def resource(*, name: str | None = None) -> Callable[[type[T]], type[T]]: ...
 @dataclass_transform(kw_only_default=True, field_specifiers=(field,))
+@explains_misuse()
 def resource(cls: object = None, /, *, name: str | None = None) -> Any:
     """Declares data that a world has once, or once for each site of a grid."""
     return _declare_type(cls, Kind.RESOURCE, name)
@@ -188,6 +191,7 @@ def input(cls: type[T], /) -> type[T]: ...
 @overload
 def input(*, name: str | None = None) -> Callable[[type[T]], type[T]]: ...
 @dataclass_transform(kw_only_default=True, field_specifiers=(field,))
+@explains_misuse()
 def input(cls: object = None, /, *, name: str | None = None) -> Any:
     """Declares data that the host gives to a tick."""
     return _declare_type(cls, Kind.INPUT, name)
@@ -198,6 +202,7 @@ def event(cls: type[T], /) -> type[T]: ...
 @overload
 def event(*, name: str | None = None) -> Callable[[type[T]], type[T]]: ...
 @dataclass_transform(kw_only_default=True, field_specifiers=(field,))
+@explains_misuse()
 def event(cls: object = None, /, *, name: str | None = None) -> Any:
     """Declares a message that systems send to each other and to the host."""
     return _declare_type(cls, Kind.EVENT, name)
@@ -311,6 +316,7 @@ def system(
     every: int = 1,
     order: Literal["rows", "random"] | None = None,
 ) -> Callable[[Callable[..., None]], System]: ...
+@explains_misuse()
 def system(
     script: object = None,
     /,
@@ -342,6 +348,7 @@ def host_system(callback: Callable[..., None], /) -> HostSystem: ...
 def host_system(
     *, name: str | None = None, after: After = (), budget_ms: float = 0.0, every: int = 1
 ) -> Callable[[Callable[..., None]], HostSystem]: ...
+@explains_misuse()
 def host_system(
     callback: object = None,
     /,

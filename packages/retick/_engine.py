@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retick import _drawing, _modules, _plugins
-from retick._arguments import MAX_U32, shown, whole
+from retick._arguments import MAX_U32, explains_misuse, shown, whole
 from retick._backends import Backend
 from retick._config import Config
 from retick._config_keys import KEYS
@@ -32,6 +32,7 @@ from retick._world import Entities, World, vector_index
 Inputs: TypeAlias = Sequence[object] | Mapping[int, Sequence[object]]
 
 
+@explains_misuse(**{key.name: "that is a setting of its rt.Config(...)" for key in KEYS})
 class Engine:
     """Runs one world. The back end, the threads and the instruction set change no result.
 
@@ -232,6 +233,7 @@ class Engine:
         with self._core:
             return self._loop.frame(now_ns, inputs, frame_budget_ticks)
 
+    @explains_misuse()
     def run_headless(
         self,
         max_ticks: int,
@@ -379,6 +381,7 @@ class Engine:
             stored = self._program.find(event, Kind.EVENT, by="events()")
             return copied_rows(self._core, stored, [HISTORY], {"tick": TICK, "target": KEY})
 
+    @explains_misuse()
     def measure(self, resource: type, /, every: int = 1) -> None:
         """Keep a resource's value whenever a tick brings `tick` to a multiple of `every`.
 
@@ -417,6 +420,7 @@ class Engine:
             self._core.check(lib.rtk_present_follow(engine, stored.id, vector_index(stored, field)))
             self._presented = (component, field)
 
+    @explains_misuse()
     def draw(
         self,
         what: type,

@@ -32,6 +32,14 @@ class RetickError(Exception):
         self.code = ErrorCode(code)
 
 
+class CallError(RetickError, TypeError):
+    """Arguments that do not fit a function's parameters."""
+
+
+class SettingError(RetickError):
+    """A fault of the settings that a model was run with, and so of no line of the model."""
+
+
 class ScriptError(RetickError):
     """A script that does not compile: where it is, what is wrong, and the fix."""
 

@@ -24,6 +24,8 @@ def install_command(extra: str) -> str:
         words += ["--editable"] * bool(found.get("dir_info", {}).get("editable"))
         return shlex.join([*words, f"{url2pathname(urlsplit(url).path)}[{extra}]"])
     if vcs := found.get("vcs_info"):
+        # The pip that comes with Python 3.11 refuses a URL with no host in this form.
+        url = url.replace("file:///", "file://localhost/", 1)
         return shlex.join([*words, f"retick[{extra}] @ {vcs['vcs']}+{url}@{vcs['commit_id']}"])
     return shlex.join([*words, f"PATH_OF_THE_CHECKOUT[{extra}]"])
 

@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from retick._errors import ErrorCode, RetickError, ScriptError
+from retick._errors import ErrorCode, RetickError, ScriptError, SettingError
 from retick._floats import pinned
 from retick._model_files import is_model_code
 
@@ -18,7 +18,7 @@ def model_code(
     try:
         with pinned():
             yield
-    except ScriptError:
+    except (ScriptError, SettingError):
         raise
     except SyntaxError as error:
         raise ScriptError(

@@ -200,9 +200,9 @@ class vec2(Vector):
     __slots__ = ("x", "y")
     lanes = ("x", "y")
 
-    def __init__(self, x: float, y: float) -> None:
-        self.x = x
-        self.y = y
+    def __init__(self, x: float | NDArray[Any], y: float | NDArray[Any]) -> None:
+        self.x: float = x  # type: ignore[assignment]
+        self.y: float = y  # type: ignore[assignment]
 
 
 class vec3(Vector):
@@ -211,10 +211,12 @@ class vec3(Vector):
     __slots__ = ("x", "y", "z")
     lanes = ("x", "y", "z")
 
-    def __init__(self, x: float, y: float, z: float) -> None:
-        self.x = x
-        self.y = y
-        self.z = z
+    def __init__(
+        self, x: float | NDArray[Any], y: float | NDArray[Any], z: float | NDArray[Any]
+    ) -> None:
+        self.x: float = x  # type: ignore[assignment]
+        self.y: float = y  # type: ignore[assignment]
+        self.z: float = z  # type: ignore[assignment]
 
 
 class Array(Generic[T]):

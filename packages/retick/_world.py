@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from retick._arguments import MAX_U32, one_of, shown, whole
+from retick._arguments import MAX_U32, explains_misuse, one_of, shown, whole
 from retick._declare import HostSystem, System
 from retick._errors import RetickError
 from retick._ffi import lib
@@ -65,6 +65,7 @@ class World:
                     "@rt.system or @rt.host_system"
                 )
 
+    @explains_misuse()
     def add_grid(
         self,
         grid: type,
@@ -85,6 +86,7 @@ class World:
             stored = self._program.register(grid, Kind.GRID, by="add_grid()")
             self._program.add_grid(stored, sides, rule)
 
+    @explains_misuse()
     def add_space(
         self,
         component: type,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from retick import Engine, RetickError
-from retick._arguments import shown
+from retick._arguments import explains_misuse, shown
 from retick._backends import Backend
 from retick._core import Options
 from retick._ffi import ffi, lib
@@ -12,6 +12,7 @@ from retick_checkpoint._description import taken
 from retick_checkpoint._provenance import Notes, origin_in
 
 
+@explains_misuse()
 def save(engine: Engine, path: FilePath, *, provenance: Mapping[str, str] | None = None) -> None:
     """Seal the program and write a checkpoint. Whatever happens, the file at `path` is whole.
 
@@ -40,6 +41,7 @@ def read_attachment(path: FilePath) -> bytes:
     return bytes(data)
 
 
+@explains_misuse()
 def dumps(engine: Engine, *, provenance: Mapping[str, str] | None = None) -> bytes:
     """Return the bytes that `save` would write."""
     with checked_engine(engine)._core:
@@ -47,6 +49,7 @@ def dumps(engine: Engine, *, provenance: Mapping[str, str] | None = None) -> byt
         return bytes(encode(engine._core, notes.struct))
 
 
+@explains_misuse()
 def load(
     path: FilePath,
     *,
@@ -65,6 +68,7 @@ def load(
     return _load(Source(path=path, options=options, memory_limit=memory_limit), backend, options)
 
 
+@explains_misuse()
 def loads(
     data: bytes | bytearray | memoryview,
     *,
@@ -81,6 +85,7 @@ def loads(
     return _load(Source(data=whole, options=options, memory_limit=memory_limit), backend, options)
 
 
+@explains_misuse()
 def restore(engine: Engine, path: FilePath, *, memory_limit: int | None = None) -> None:
     """Put a checkpoint's state into an engine that you built with the same program.
 

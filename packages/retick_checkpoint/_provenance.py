@@ -16,6 +16,7 @@ ORIGIN_KEYS = (
     "model_sha256",
     "parameters",
     "built_hash",
+    "overrides",
     "drawing",
     ENUMS,
     "inexact",

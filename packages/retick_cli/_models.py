@@ -1,7 +1,6 @@
 """Builds or resumes the model that a command's options name."""
 
 from argparse import Namespace
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from retick_cli._exits import Refusal, say, stage
@@ -9,6 +8,7 @@ from retick_cli._files import reading
 
 if TYPE_CHECKING:
     from retick import Config, ConfigWatcher
+    from retick_checkpoint import Description
     from retick_runner import Run
 
 
@@ -55,19 +55,23 @@ def configure(arguments: Namespace, base: "Config") -> tuple["Config", "ConfigWa
 
 
 def build(
-    arguments: Namespace, *, seed: int | None = None, defaults: Mapping[str, object] | None = None
+    arguments: Namespace, *, like: "Description | None" = None
 ) -> tuple["Run", "ConfigWatcher | None"]:
-    """Build the model. `seed` and the parameters `defaults` hold unless the options say more."""
+    """Build the model. What the run of the file `like` was given holds unless an option differs."""
     from retick import Context
     from retick_runner._models import Model, build_run, open_model
+    from retick_runner._origin import recorded_overrides, recorded_parameters
 
-    given, defaults = given_parameters(arguments), defaults or {}
+    given = given_parameters(arguments)
+    with stage("log"):
+        defaults = (like and recorded_parameters(like.provenance)) or {}
+        settings = recorded_overrides(like.config, like.provenance) if like else {}
     with stage("model"):
         empty = Model("the empty world", Context.engine)
         model = (
             empty if arguments.model is None else open_model(arguments.model, **_legacy(arguments))
         )
-    config, watcher = configure(arguments, model.config.merge(seed=seed))
+    config, watcher = configure(arguments, model.config.merge(**settings))
     with stage("engine" if model is empty else "model"):
         run = build_run(
             model,

@@ -106,12 +106,8 @@ def _record(arguments: Namespace, stack: ExitStack) -> tuple["Timeline", list[st
 
 
 def _take_model(arguments: Namespace, player: "Player", stack: ExitStack) -> None:
-    from retick_runner._origin import recorded_parameters
-
     run, _ = _models.build(
-        Namespace(**vars(arguments) | {"model": arguments.code}),
-        seed=player.description.config.seed,
-        defaults=recorded_parameters(player.description.provenance),
+        Namespace(**vars(arguments) | {"model": arguments.code}), like=player.description
     )
     player._drive(stack.enter_context(run).engine)
 

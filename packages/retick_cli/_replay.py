@@ -155,7 +155,7 @@ def _take_model(
     if arguments.dt is None:
         with suppress(KeyError, ArgumentTypeError):
             arguments.dt = _options.duration(described.provenance["dt"])
-    run, _ = _models.build(arguments, seed=described.config.seed, defaults=recorded)
+    run, _ = _models.build(arguments, like=described)
     engine = stack.enter_context(run).engine
     with stage("replay"):
         if run.model is not engine:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
-from retick import Config, Context, Engine, RetickError
+from retick import Config, Context, RetickError
 from retick._backends import split_backend
 from retick_colony._backends import engine_backend
 from retick_colony._enums import BackendKind
@@ -74,8 +74,5 @@ class ModelContext(Context):
 
     def simulation(self, *, reserved_capacity: int = 0, species_count: int = 0) -> Simulation:
         """A new colony, on an engine with this run's config, device and threads."""
-        engine = Engine(self.config.merge(math="fp32_pinned"), **self._engine_options())
+        engine = self._engine(self.config.merge(math="fp32_pinned"))
         return Simulation(self.backend, reserved_capacity, species_count, engine=engine)
-
-    def _engine_options(self) -> dict[str, Any]:
-        return {"backend": self._backend, "threads": self._threads, "isa": self._isa}

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 from retick import Engine, RetickError
-from retick._arguments import whole
+from retick._arguments import explains_misuse, whole
 from retick._backends import Backend
 from retick._core import Options
 from retick._ffi import ffi, lib
@@ -35,6 +35,7 @@ class MismatchError(RetickError):
         return type(self), (self.tick, self.expected, self.actual)
 
 
+@explains_misuse()
 class Player:
     """A log, open at its first tick. It needs no model, not even for host systems.
 

@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from retick import Engine, RetickError
-from retick._arguments import whole
+from retick._arguments import explains_misuse, whole
 from retick._ffi import ffi, lib
 from retick._files import FilePath, path_bytes
 from retick_checkpoint._provenance import Notes
 
 
+@explains_misuse()
 class Recorder:
     """Records the engine that it is attached to, from then until `finish` or shutdown.
 

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from retick import Config, Engine, RetickError
+from retick._arguments import explains_misuse
 from retick._log import emit
 from retick._model_errors import model_code
 from retick._model_files import check_digest, checked_digest, importing_beside, read_model
@@ -25,7 +26,7 @@ from retick_colony._models import (
 )
 from retick_colony.legacy._models import COMPATIBILITY, LegacyModel, is_legacy_source
 from retick_runner._colonies import ColonyRun
-from retick_runner._origin import note_origin
+from retick_runner._origin import note_origin, overridden
 from retick_runner._recipes import remember
 from retick_runner._runs import Run
 from retick_runner._scenes import scene_file, scene_hint, scene_modules
@@ -56,6 +57,7 @@ class Model:
 ModelSource = str | os.PathLike[str] | Build | Model
 
 
+@explains_misuse()
 def load(
     model: ModelSource,
     *,
@@ -71,6 +73,7 @@ def load(
     return start(model, seed=seed, parameters=parameters, **options).model
 
 
+@explains_misuse()
 def start(
     model: ModelSource,
     *,
@@ -185,7 +188,8 @@ def build_run(
             fix = f"it takes {', '.join(requested) or 'none'}"
         raise RetickError(f"{model.name} has no parameter {unused[0]!r}; {fix}")
     used = {name: value for name, value in parameters.items() if name in requested}
-    note_origin(engine, os.path.basename(model.name), model.sha256, used)
+    overrides = overridden(model.config, config)
+    note_origin(engine, os.path.basename(model.name), model.sha256, used, overrides)
     if model.file and model.is_module:
         remember(engine, model.file, model.config, used)
     return run

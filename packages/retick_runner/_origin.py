@@ -2,16 +2,21 @@
 
 import enum
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from retick import Engine, RetickError
+from retick import Config, Engine, RetickError
 from retick._ffi import lib
+from retick_replay._identity import SETTINGS
 
 
 def note_origin(
-    engine: Engine, name: str, sha256: str | None, parameters: Mapping[str, object]
+    engine: Engine,
+    name: str,
+    sha256: str | None,
+    parameters: Mapping[str, object],
+    overrides: Collection[str],
 ) -> None:
     if engine.is_shut_down:
         return
@@ -19,6 +24,8 @@ def note_origin(
     origin = {"model": name, "built_hash": f"{engine.state_hash():016x}"}
     if sha256 is not None:
         origin["model_sha256"] = sha256
+    if overrides:
+        origin["overrides"] = " ".join(overrides)
     try:
         text = json.dumps(parameters, default=_as_json, sort_keys=True)
     except (TypeError, ValueError, RecursionError):
@@ -33,6 +40,19 @@ def _as_json(value: object) -> object:
     if isinstance(value, enum.Enum):
         return value.value
     raise TypeError
+
+
+def overridden(own: Config, used: Config) -> list[str]:
+    """The settings that a run took from elsewhere than its model. The seed always counts as one."""
+    return [
+        name for name in SETTINGS if name != "seed" and getattr(own, name) != getattr(used, name)
+    ]
+
+
+def recorded_overrides(config: Config, provenance: Mapping[str, str]) -> dict[str, object]:
+    """The settings that a file's run was given, which a run of today's model needs again."""
+    names = ["seed", *provenance.get("overrides", "").split()]
+    return {name: getattr(config, name) for name in SETTINGS if name in names}
 
 
 def recorded_parameters(provenance: Mapping[str, str]) -> dict[str, object] | None:

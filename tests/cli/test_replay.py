@@ -192,3 +192,16 @@ def test_bad_input_is_refused(cli, flags, message):
     result = cli("replay", *flags, *INTERP)
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+def test_the_model_gets_the_settings_that_the_run_was_given_and_no_others(cli):
+    Path("c.json").write_text('{"version": 1, "tick_rate_hz": 30}')
+    given = ("--config", "c.json", "--math", "fp32_pinned")
+    cli("run", "m.py", *INTERP, *given, "--ticks", 3, "--replay", "b.rtl", "--output", "b.rtk")
+    cli("run", "--resume", "b.rtk", *INTERP, "--ticks", 3, "--replay", "c.rtl")
+    for log in ("b.rtl", "c.rtl"):
+        assert cli("replay", log, *INTERP, "--model", "m.py").returncode == 0
+    with Path("m.py").open("a") as model:
+        model.write("config = rt.Config(tick_rate_hz=20)")
+    assert cli("replay", "b.rtl", *INTERP, "--model", "m.py").returncode == 0
+    assert "tick_rate_hz is 60 in the log, and 20 here" in cli(*MODEL).stderr

@@ -66,6 +66,11 @@ static rtk_status scan_records(rtk_input *input, rtk_description *facts)
 {
     while (!facts->complete) {
         rtk_record_kind previous = input->kind;
+        if (input->next == input->size) {
+            return rtk_input_fail(input, RTK_ERR_MALFORMED_INPUT,
+                                  "is unfinished: its records are whole, but it has no end, as "
+                                  "when a run fails or is killed");
+        }
         RTK_TRY(rtk_input_next(input));
         RTK_TRY(scan_record(input, previous, facts));
         // Changes count only once their tick has ended.

@@ -142,7 +142,9 @@ static void test_a_log_cut_at_every_byte_recovers_exactly_its_complete_ticks(voi
         }
         assert(found->last_tick == ticks && found->complete == (cut == size));
         assert(found->valid_size >= ends[ticks] && found->valid_size <= cut);
-        assert((strstr(found->damage, "cut short") != NULL) == (cut < size));
+        bool is_unfinished = strstr(found->damage, "unfinished") != NULL;
+        assert((strstr(found->damage, "cut short") != NULL) == (cut < size && !is_unfinished));
+        assert(is_unfinished || found->valid_size < cut || cut == size);
         rtk_description_destroy(found);
         uint8_t *copy = read_file("b.rtl", &copy_size);
         assert(cut < size || (copy_size == size && memcmp(copy, bytes, size) == 0));

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from retick import _log
 from retick._errors import RetickError
+from retick._extras import install_command
 from retick._floats import pinned
 from retick.native._cache import Cache, digest, open_cache
 from retick.native._compilers import PATHS, Compiler, Rejected, candidates
@@ -21,10 +22,6 @@ from retick.script._plan import Plan
 
 _ENTRY = "rtk_emitted"
 _MOST_JOBS = 8
-_FIX = (
-    "install gcc or clang, or Retick's extra `native` (pip install '.[native]' in its checkout), "
-    "or name a compiler in RETICK_CC"
-)
 
 # By list of candidates, why none worked. Kept off the disk, since the cause may be passing.
 _refusals: dict[str, str] = {}
@@ -88,7 +85,10 @@ def _choose(cache: Cache, compilers: Sequence[Compiler]) -> Compiler:
             cache.put_note(key, compiler.identity)
             return compiler
     tried = "; ".join(f"{command}: {reason}" for command, reason in reasons.items())
-    _refusals[key] = f"no C compiler works ({tried or 'none was found'}); {_FIX}"
+    _refusals[key] = (
+        f"no C compiler works ({tried or 'none was found'}); install gcc or clang, name a compiler "
+        f"in RETICK_CC, or run: {install_command('native')}"
+    )
     raise Unavailable(_refusals[key])
 
 

@@ -14,7 +14,7 @@ install(DIRECTORY native/ops native/core native/plan native/record native/colony
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
-file(GLOB public_headers CONFIGURE_DEPENDS native/include/retick/*.h)
+file(GLOB_RECURSE public_headers CONFIGURE_DEPENDS native/include/retick/*.h)
 set(generator ${PROJECT_SOURCE_DIR}/tools/generate_ffi.py)
 set(callbacks ${PROJECT_SOURCE_DIR}/packages/retick/_callbacks.cdef)
 add_custom_command(

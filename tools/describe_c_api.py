@@ -1,21 +1,15 @@
-"""Write the C reference and the list of exports and struct sizes, from the public headers.
-
-Usage: tools/setup && .venv/bin/python tools/describe_c_api.py
-"""
+"""Write docs/c-reference.md from the headers that <retick/retick.h> includes."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from retick._ffi import ffi
-
 ROOT = Path(__file__).resolve().parent.parent
+PAGE = ROOT / "docs" / "c-reference.md"
 HEADERS = ROOT / "native" / "include" / "retick"
 # In the order of reading. Any other header follows them.
 FIRST = "retick base engine checkpoint values kernel loop log rollback program world reflect"
 
-FUNCTION = re.compile(r"^RTK_API [^(;]*\b(rtk_\w+)\(", re.MULTILINE)
-STRUCT = re.compile(r"^typedef struct (rtk_\w+) \{", re.MULTILINE)
 SCAFFOLDING = re.compile(
     r"^#ifndef RETICK_\w+_H\n#define \w+\n|^#include [^\n]*\n|^#if(?!ndef RETICK_).*?^#endif\n"
     r"|^#endif\n\Z",
@@ -26,13 +20,13 @@ OPENING = """\
 # C reference
 
 `tools/describe_c_api.py` writes this page from the headers. [Embedding in C](embedding-c.md) is the
-guide.
+guide. What `<retick/unstable.h>` adds is not here, since any release may change it.
 """
 
 
 def headers() -> list[Path]:
     first = [HEADERS / f"{name}.h" for name in FIRST.split()]
-    return first + sorted(set(HEADERS.glob("*.h")) - set(first))
+    return first + sorted(set(HEADERS.glob("*.h")) - {*first, HEADERS / "unstable.h"})
 
 
 def prose(lines: list[str]) -> str:
@@ -87,21 +81,5 @@ def reference() -> str:
     return "\n\n".join([OPENING.strip(), "\n".join(index), *sections]) + "\n"
 
 
-def interface() -> str:
-    text = "".join(header.read_text(encoding="utf-8") for header in headers())
-    known = set(ffi.list_types()[0])
-    sizes = [f"struct {n} {ffi.sizeof(n)}" for n in sorted(STRUCT.findall(text)) if n in known]
-    lines = [
-        "# What built hosts rely on: exports, and struct sizes on 64-bit targets. Within a minor",
-        "# version, lines may only be added. Written by tools/describe_c_api.py.",
-        *sorted(FUNCTION.findall(text)),
-        *sizes,
-    ]
-    return "\n".join(lines) + "\n"
-
-
-FILES = {ROOT / "docs" / "c-reference.md": reference, ROOT / "native" / "interface.txt": interface}
-
 if __name__ == "__main__":
-    for path, write in FILES.items():
-        path.write_text(write(), encoding="utf-8")
+    PAGE.write_text(reference(), encoding="utf-8")

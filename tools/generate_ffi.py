@@ -14,7 +14,7 @@ import cffi
 
 COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
 CPLUSPLUS = re.compile(r"^#\s*ifdef __cplusplus$.*?^#\s*endif", re.DOTALL | re.MULTILINE)
-INCLUDE = re.compile(r'#\s*include\s+(?:<retick/|"(?:retick/)?)(\w+\.h)')
+INCLUDE = re.compile(r'#\s*include\s+"(retick/[\w/]+\.h)')
 INTEGER = re.compile(r"#\s*define\s+(RTK_\w+)\s+[(~-]*(?:\d|U?INT\d+_|RTK_)")
 
 # Each argument costs cffi about as much as a small tick, so the commonest call takes only one.
@@ -31,15 +31,15 @@ static int step_once(rtk_engine *engine)
 """
 
 
-def declarations(header: Path, seen: set[Path]) -> Iterator[str]:
+def declarations(include: Path, header: str, seen: set[str]) -> Iterator[str]:
     """Yield the lines of a header and of those it includes, without the preprocessor's part."""
     if header in seen:
         return
     seen.add(header)
-    text = COMMENT.sub("", header.read_text(encoding="utf-8")).replace("\\\n", " ")
+    text = COMMENT.sub("", (include / header).read_text(encoding="utf-8")).replace("\\\n", " ")
     for line in CPLUSPLUS.sub("", text).splitlines():
         if included := INCLUDE.match(line):
-            yield from declarations(header.parent / included[1], seen)
+            yield from declarations(include, included[1], seen)
         elif constant := INTEGER.match(line):
             if not constant[1].endswith("_API"):
                 # Only a plain number can be the length of an array.
@@ -50,8 +50,8 @@ def declarations(header: Path, seen: set[Path]) -> Iterator[str]:
 
 
 def main(include: Path, callbacks: Path, output: Path, check: Path) -> None:
-    text = "\n".join(declarations(include / "retick" / "retick.h", set()))
-    source = "#include <retick/retick.h>\n"
+    text = "\n".join(declarations(include, "retick/unstable.h", set()))
+    source = "#include <retick/unstable.h>\n"
     functions = re.findall(r"\b(rtk_\w+)\((?!\*)", re.sub(r"typedef [^;{]*;", "", text))
     uses = "".join(f"    used = (void (*)(void)){name};\n" for name in functions)
     check.write_text(f"{source}void (*volatile used)(void);\nint main(void)\n{{\n{uses}}}\n")

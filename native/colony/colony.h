@@ -5,7 +5,9 @@
 #include <inttypes.h>
 
 #include "retick/colony.h"
-#include "retick/compute.h"
+#include "retick/unstable/binding.h"
+#include "retick/unstable/compute.h"
+#include "retick/unstable/module.h"
 
 #define RTK_COLONY_NAME "colony"
 

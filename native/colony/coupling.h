@@ -31,16 +31,17 @@ typedef struct rtk_axis {
 
 RTK_EACH_ITEM(rtk_locate, rtk_locate_buffers, rtk_axis, 60)
 {
-    rtk_span span = rtk_span_on(v->origin, v->spacing, v->size, v->beyond, b->positions[i]);
+    rtk_axis_span span = rtk_span_on(v->origin, v->spacing, v->size, v->beyond, b->positions[i]);
     b->spans.first[i] = span.first | (span.inside ^ 1) << 31;
     b->spans.lower[i] = span.lower;
     b->spans.upper[i] = span.upper;
 }
 
-RTK_INLINE rtk_span rtk_span_of(rtk_spans spans, rtk_u32 point)
+RTK_INLINE rtk_axis_span rtk_span_of(rtk_spans spans, rtk_u32 point)
 {
     rtk_u32 first = spans.first[point];
-    rtk_span span = {first & RTK_I32_MAX, spans.lower[point], spans.upper[point], first >> 31 ^ 1};
+    rtk_axis_span span = {first & RTK_I32_MAX, spans.lower[point], spans.upper[point],
+                          first >> 31 ^ 1};
     return span;
 }
 
@@ -62,8 +63,8 @@ typedef struct rtk_sample_buffers {
 
 RTK_EACH_ITEM(rtk_sample, rtk_sample_buffers, rtk_lattice, 500)
 {
-    rtk_span x = rtk_span_of(b->spans[0], i), y = rtk_span_of(b->spans[1], i);
-    rtk_span z = rtk_span_of(b->spans[2], i);
+    rtk_axis_span x = rtk_span_of(b->spans[0], i), y = rtk_span_of(b->spans[1], i);
+    rtk_axis_span z = rtk_span_of(b->spans[2], i);
     rtk_stencil stencil = rtk_stencil_of(v, b->solid, x, y, z);
     if (v->beyond == RTK_BEYOND_REFUSED && !(x.inside & y.inside & z.inside)) {
         rtk_atomic_min(b->faults + RTK_POINT_OUTSIDE, i);
@@ -149,7 +150,7 @@ RTK_INLINE float rtk_norm_of(const float *vector)
 }
 
 RTK_INLINE void rtk_flow_at(const rtk_drift_buffers *b, const rtk_lattice *grid,
-                            const rtk_span *spans, float *flow)
+                            const rtk_axis_span *spans, float *flow)
 {
     rtk_stencil stencil = rtk_stencil_of(grid, b->solid, spans[0], spans[1], spans[2]);
     float sums[4] = {0.0f};
@@ -167,7 +168,7 @@ RTK_INLINE void rtk_flow_at(const rtk_drift_buffers *b, const rtk_lattice *grid,
 // On one axis, the spans at a position, half a spacing ahead of it and half behind; and one unused,
 // so that they fill a vector.
 RTK_INLINE void rtk_spans_around(const rtk_lattice *grid, rtk_u32 axis, float position,
-                                 rtk_span *spans)
+                                 rtk_axis_span *spans)
 {
     const float reach = rtk_mul_f32(0.5f, grid->spacing[axis]);
     const float places[4] = {position, position + reach, position - reach, position};
@@ -182,7 +183,7 @@ RTK_ROUTINE rtk_pose rtk_drift_rates(const rtk_drift_buffers *b, const rtk_drift
 {
     const rtk_lattice *grid = &v->grid;
     rtk_pose rates;
-    rtk_span around[3][4], spans[3];
+    rtk_axis_span around[3][4], spans[3];
     for (rtk_u32 k = 0; k < 3; k++) {
         rtk_spans_around(grid, k, pose->centre[k], around[k]);
         spans[k] = around[k][0];

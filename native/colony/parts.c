@@ -1,5 +1,7 @@
 #include "colony/parts.h"
 
+#include "retick/unstable/binding.h"
+
 #include <float.h>
 #include <inttypes.h>
 #include <stdarg.h>

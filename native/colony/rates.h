@@ -4,7 +4,7 @@
 
 #include "colony/colony.h"
 #include "colony/parts.h"
-#include "retick/formula.h"
+#include "retick/unstable/formula.h"
 
 /// All zeros is an empty one. All is cache.
 typedef struct rtk_rates {

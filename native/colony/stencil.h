@@ -21,11 +21,11 @@ typedef struct rtk_lattice {
 } rtk_lattice;
 
 /// Two neighbouring sites of one axis, which both exist unless its size is 1.
-typedef struct rtk_span {
+typedef struct rtk_axis_span {
     rtk_u32 first;
     float lower, upper;
     rtk_bool inside;
-} rtk_span;
+} rtk_axis_span;
 
 /// Corner 4x + 2y + z lies that many sites beyond `first` on each axis.
 typedef struct rtk_stencil {
@@ -35,8 +35,8 @@ typedef struct rtk_stencil {
 } rtk_stencil;
 
 /// It has no branch, so that a loop over positions vectorises.
-RTK_INLINE rtk_span rtk_span_on(float origin, float spacing, rtk_u32 size, rtk_u32 beyond,
-                                float position)
+RTK_INLINE rtk_axis_span rtk_span_on(float origin, float spacing, rtk_u32 size, rtk_u32 beyond,
+                                     float position)
 {
     // In pairs of floats, so that a far origin costs no precision and the edge is found exactly.
     float offset = position - origin, taken = offset - position;
@@ -54,7 +54,7 @@ RTK_INLINE rtk_span rtk_span_on(float origin, float spacing, rtk_u32 size, rtk_u
     float edge = 1.0f + rtk_pick(beyond == RTK_BEYOND_LOST, rtk_pick(before, upper, lower), 0.0f);
     edge = rtk_pick(edge > 0.0f, edge, 0.0f);
 
-    rtk_span span;
+    rtk_axis_span span;
     span.first = (rtk_u32)(rtk_i32)first;
     span.lower = rtk_pick(ignored, 1.0f, rtk_pick(between, lower, rtk_pick(before, edge, 0.0f)));
     span.upper = rtk_pick(size == 1, 0.0f, rtk_pick(between, upper, rtk_pick(before, 0.0f, edge)));
@@ -62,7 +62,7 @@ RTK_INLINE rtk_span rtk_span_on(float origin, float spacing, rtk_u32 size, rtk_u
     return span;
 }
 
-RTK_INLINE rtk_span rtk_span_at(const rtk_lattice *grid, rtk_u32 axis, float position)
+RTK_INLINE rtk_axis_span rtk_span_at(const rtk_lattice *grid, rtk_u32 axis, float position)
 {
     return rtk_span_on(grid->origin[axis], grid->spacing[axis], grid->shape[axis], grid->beyond,
                        position);
@@ -118,7 +118,7 @@ RTK_INLINE void rtk_stencil_avoid(rtk_stencil *stencil, const rtk_lattice *grid,
 }
 
 RTK_INLINE rtk_stencil rtk_stencil_of(const rtk_lattice *grid, RTK_GLOBAL const rtk_u32 *solid,
-                                      rtk_span x, rtk_span y, rtk_span z)
+                                      rtk_axis_span x, rtk_axis_span y, rtk_axis_span z)
 {
     rtk_stencil stencil;
     stencil.first =

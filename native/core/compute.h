@@ -1,4 +1,4 @@
-// What the core itself needs beside retick/compute.h.
+// What the core itself needs beside retick/unstable/compute.h.
 #ifndef RTK_CORE_COMPUTE_H
 #define RTK_CORE_COMPUTE_H
 

@@ -4,7 +4,7 @@
 
 #include "core/pool.h"
 #include "plan/plan.h"
-#include "retick/compute.h"
+#include "retick/unstable/compute.h"
 
 /// A leaf of the state hash covers this many bytes of a column.
 #define RTK_LEAF_BYTES 16384u

@@ -10,7 +10,7 @@
 #include "core/space.h"
 #include "core/table.h"
 #include "core/tape.h"
-#include "retick/retick.h"
+#include "retick/unstable.h"
 
 #define RTK_COUNT(array) (sizeof(array) / sizeof(array)[0])
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/bisect.h"
 #include "core/history.h"
 #include "core/sort.h"
 
@@ -15,18 +16,6 @@ static uint64_t stamp_of(uint64_t tick, uint32_t position)
     return tick * RTK_MAX_SYSTEMS + position;
 }
 
-static uint32_t count_below(const uint64_t *sorted, uint32_t count, uint64_t key)
-{
-    uint32_t low = 0;
-    while (count > 0) {
-        uint32_t half = count / 2;
-        bool below = sorted[low + half] < key;
-        low += below ? half + 1 : 0;
-        count = below ? count - half - 1 : half;
-    }
-    return low;
-}
-
 // How many events were sent before the system at `position` ran, `ticks_ago`.
 static uint32_t count_sent_before(const rtk_engine *engine, const rtk_table *table,
                                   uint32_t ticks_ago, uint32_t position)
@@ -34,8 +23,8 @@ static uint32_t count_sent_before(const rtk_engine *engine, const rtk_table *tab
     if (engine->world.tick < ticks_ago) {
         return 0;
     }
-    return count_below(rtk_table_keys(table, STAMP), table->rows,
-                       stamp_of(engine->world.tick - ticks_ago, position));
+    return rtk_count_below(rtk_table_keys(table, STAMP), table->rows,
+                           stamp_of(engine->world.tick - ticks_ago, position));
 }
 
 uint64_t rtk_events_stamp(const rtk_engine *engine)
@@ -114,7 +103,7 @@ static void fill_addressed(const rtk_binding *binding, rtk_cursor *cursor)
         cursor->state[0] = 0;
         uint32_t bit = (uint32_t)cursor->self & inbox->filter_mask;
         cursor->state[1] = cursor->self != 0 && inbox->filter[bit / 8] >> bit % 8 & 1
-                               ? count_below(inbox->targets, inbox->count, cursor->self)
+                               ? rtk_count_below(inbox->targets, inbox->count, cursor->self)
                                : inbox->count;
     }
     uint64_t *to_all = &cursor->state[0], *to_self = &cursor->state[1];
@@ -179,7 +168,7 @@ bool rtk_events_bind(rtk_engine *engine, rtk_type type, rtk_binding *binding)
     inbox->filter = filter;
     inbox->targets = targets;
     inbox->rows = rows;
-    inbox->broadcasts = count_below(targets, inbox->count, 1);
+    inbox->broadcasts = rtk_count_below(targets, inbox->count, 1);
     binding->fill = fill_addressed;
     return true;
 }

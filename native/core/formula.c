@@ -1,4 +1,4 @@
-#include "retick/formula.h"
+#include "retick/unstable/formula.h"
 
 #include "core/gpu.h"
 

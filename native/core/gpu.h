@@ -5,7 +5,7 @@
 
 #include "core/engine.h"
 #include "core/gpu/launch.h"
-#include "retick/device.h"
+#include "retick/unstable/device.h"
 
 /// A system's plan as the device runs it.
 typedef struct rtk_gpu_kernel {

@@ -122,7 +122,7 @@ void rtk_gpu_enqueue(rtk_gpu *gpu, uint32_t kernel, uint32_t count, const void *
     if (!gpu->device.lost && gpu->device.failure == RTK_OK) {
         gpu->launches++;
         queued(gpu, gpu->driver.launch(gpu->driver.user, kernel, count, arguments, size,
-                                       rtk_profile_current_row(engine)));
+                                       engine->profiler.current));
     }
 }
 

@@ -2,8 +2,9 @@
 #ifndef RTK_CORE_MODULE_H
 #define RTK_CORE_MODULE_H
 
-#include "retick/module.h"
 #include "retick/profile.h"
+#include "retick/transaction.h"
+#include "retick/unstable/module.h"
 
 typedef struct rtk_modules {
     rtk_module *list[RTK_MAX_MODULES]; ///< in order of name

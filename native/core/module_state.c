@@ -1,6 +1,6 @@
 // A module's direct reach into the tables that hold its state.
 #include "core/entities.h"
-#include "retick/module.h"
+#include "retick/unstable/module.h"
 
 static rtk_type_set only(rtk_type type)
 {

@@ -18,7 +18,7 @@
 #endif
 
 #include "core/isa.h"
-#include "retick/probe.h"
+#include "retick/unstable/probe.h"
 
 #ifdef RTK_HAVE_X86_PATHS
 

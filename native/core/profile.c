@@ -282,11 +282,6 @@ void rtk_profile_end(rtk_engine *engine, rtk_mark mark, uint64_t items)
     }
 }
 
-rtk_row rtk_profile_current_row(const rtk_engine *engine)
-{
-    return engine == NULL ? RTK_NO_ROW : engine->profiler.current;
-}
-
 void rtk_profile_add_device_time(rtk_engine *engine, rtk_row number, uint64_t duration_ns)
 {
     rtk_row_state *row = engine == NULL ? NULL : rtk_profiler_row(&engine->profiler, number);

@@ -74,7 +74,7 @@ typedef uchar rtk_u8;
 #include <stdatomic.h>
 
 #include "core/isa.h"
-#include "retick/compute.h"
+#include "retick/unstable/compute.h"
 
 #define RTK_GLOBAL
 typedef uint8_t rtk_u8;

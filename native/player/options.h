@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "retick/retick.h"
+#include "retick/unstable.h"
 
 #define MAX_PLUGINS 16
 
@@ -38,6 +38,7 @@ static const char usage[] =
     "  --isa auto|baseline|avx2|avx512\n"
     "  --memory-limit BYTES\n"
     "  --no-verify             compare no hashes\n"
+    "For detcheck, which any release may change:\n"
     "  --separate-memory       work as on a device, and split even the smallest job\n"
     "  --stress rollback|drop-caches|rehash|hostile-floats\n"
     "  --save FILE             write a checkpoint of the first state that differs\n"

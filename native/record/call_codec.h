@@ -3,7 +3,7 @@
 #define RTK_RECORD_CALL_CODEC_H
 
 #include "record/msgpack.h"
-#include "retick/module.h"
+#include "retick/unstable/module.h"
 
 void rtk_call_encode(rtk_msg_writer *writer, const rtk_call *call);
 /// Whether the next command is one: the array of any other has more items.

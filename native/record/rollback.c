@@ -189,6 +189,7 @@ static rtk_status set_up(rtk_rollback *session, const rtk_rollback_def *def)
         RTK_TRY(rtk_check_type(engine, def->repeated[i], RTK_INPUT));
         rtk_set_put(&session->repeated, def->repeated[i], true);
     }
+    session->game = def->game;
     RTK_TRY(
         def->invitation != NULL
             ? rtk_rollback_join(session, def->invitation, def->invitation_size)

@@ -35,6 +35,7 @@ struct rtk_rollback {
     rtk_engine *engine;
     rtk_heap heap;   ///< a copy to release with, as the engine may be gone by then
     uint64_t digest; ///< of the program that it started with
+    uint64_t game;
     uint32_t input_delay, max_prediction;
     rtk_type_set repeated;
     rtk_rollback_info info;

@@ -10,12 +10,17 @@
 #define MAX_FRAMES 2048
 // Far beyond any real tick, and far enough below 2^64 that sums of ticks cannot wrap.
 #define MAX_TICK (UINT64_C(1) << 56)
-#define ENVELOPE_ITEMS 6
+#define ENVELOPE_ITEMS 7
 
 typedef enum message_kind {
     PACKET,
     INVITATION
 } message_kind;
+
+typedef struct envelope {
+    uint64_t game, senders;
+    uint32_t players;
+} envelope;
 
 static void begin(rtk_rollback *session, message_kind kind, uint32_t items, uint64_t senders)
 {
@@ -26,6 +31,7 @@ static void begin(rtk_rollback *session, message_kind kind, uint32_t items, uint
     rtk_msg_put_uint(writer, RTK_PACKET_VERSION);
     rtk_msg_put_uint(writer, kind);
     rtk_msg_put_wide(writer, session->digest);
+    rtk_msg_put_uint(writer, session->game);
     rtk_msg_put_uint(writer, session->info.players);
     rtk_msg_put_uint(writer, senders);
 }
@@ -94,7 +100,7 @@ static rtk_status refuse_malformed(rtk_engine *engine, const char *cause)
 
 // Checks all that comes before the body, and leaves the reader there.
 static rtk_status open_message(rtk_engine *engine, rtk_msg_reader *reader, const uint8_t *bytes,
-                               size_t size, message_kind kind, uint32_t *players, uint64_t *senders)
+                               size_t size, message_kind kind, envelope *head)
 {
     if (size <= CHECKSUM_SIZE) {
         return refuse_malformed(engine, "it is too short");
@@ -116,8 +122,9 @@ static rtk_status open_message(rtk_engine *engine, rtk_msg_reader *reader, const
     }
     bool is_other_kind = rtk_msg_get_uint(reader, INVITATION) != kind;
     uint64_t theirs = rtk_msg_get_uint(reader, UINT64_MAX), ours;
-    *players = (uint32_t)rtk_msg_get_uint(reader, RTK_MAX_PLAYERS);
-    *senders = rtk_msg_get_uint(reader, UINT64_MAX);
+    head->game = rtk_msg_get_uint(reader, UINT64_MAX);
+    head->players = (uint32_t)rtk_msg_get_uint(reader, RTK_MAX_PLAYERS);
+    head->senders = rtk_msg_get_uint(reader, UINT64_MAX);
     if (reader->failed) {
         return refuse_malformed(engine, reader->cause);
     }
@@ -263,17 +270,22 @@ rtk_status rtk_rollback_receive(rtk_rollback *session, const void *bytes, size_t
     RTK_TRY(admit(session, "receive a packet", bytes != NULL || size == 0));
     rtk_engine *engine = session->engine;
     rtk_msg_reader reader;
-    uint32_t players;
-    uint64_t senders;
-    RTK_TRY(open_message(engine, &reader, bytes, size, PACKET, &players, &senders));
-    if (players != session->info.players) {
+    envelope head;
+    RTK_TRY(open_message(engine, &reader, bytes, size, PACKET, &head));
+    if (head.game != session->game) {
+        return rtk_refuse(engine,
+                          "the packet is of game %" PRIu64 " and we play game %" PRIu64
+                          "; drop it, or give all peers the same `game`",
+                          head.game, session->game);
+    }
+    if (head.players != session->info.players) {
         return rtk_refuse(engine,
                           "the peer's session has %" PRIu32 " players and ours has %" PRIu32
                           "; give both the same number",
-                          players, session->info.players);
+                          head.players, session->info.players);
     }
     // A packet from before a hand-over names the player that we have now.
-    senders &= ~session->info.local_players;
+    uint64_t senders = head.senders & ~session->info.local_players;
     if (senders == 0) {
         return rtk_refuse(engine, "the packet comes from our own players; give each peer its own, "
                                   "and send no peer its own packets");
@@ -364,12 +376,13 @@ rtk_status rtk_rollback_join(rtk_rollback *session, const void *bytes, size_t si
 {
     rtk_engine *engine = session->engine;
     rtk_msg_reader reader;
-    uint32_t players;
-    uint64_t ours;
-    RTK_TRY(open_message(engine, &reader, bytes, size, INVITATION, &players, &ours));
+    envelope invited;
+    RTK_TRY(open_message(engine, &reader, bytes, size, INVITATION, &invited));
+    uint32_t players = invited.players;
+    session->game = invited.game;
     uint32_t frame_count = (uint32_t)rtk_msg_get_uint(&reader, MAX_FRAMES);
-    RTK_TRY(rtk_rollback_start(session, players, ours, rtk_msg_get_uint(&reader, MAX_TICK),
-                               frame_count));
+    RTK_TRY(rtk_rollback_start(session, players, invited.senders,
+                               rtk_msg_get_uint(&reader, MAX_TICK), frame_count));
     session->joined_late = true;
     rtk_msg_expect_array(&reader, players);
     for (uint32_t player = 0; player < players && !reader.failed; player++) {

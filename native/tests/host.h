@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "retick/retick.h"
+#include "retick/unstable.h"
 
 #define OK(call) assert((call) == RTK_OK)
 

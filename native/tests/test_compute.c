@@ -1,6 +1,6 @@
 // The primitives against plain loops, on the host's memory and on a device with its own.
 #include "host.h"
-#include "retick/compute.h"
+#include "retick/unstable/compute.h"
 
 #define MOST 70001
 

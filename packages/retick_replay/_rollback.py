@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from retick import Engine, RetickError, Rows
-from retick._arguments import MAX_U32, shown, whole
+from retick._arguments import MAX_U32, MAX_U64, shown, whole
 from retick._engine import Inputs
 from retick._ffi import ffi, lib
 from retick._files import FilePath, path_bytes
@@ -43,7 +43,8 @@ class RollbackSession:
     `local` is the player, or players, whose inputs this peer gives; they take effect `input_delay`
     ticks later. Up to `max_prediction` ticks run before the others' inputs arrive, on the guess
     that inputs of the types in `repeat` stay as they were and that there are no others.
-    Carry each `packet()` to the other peers' `receive`, by any means, reliable or not.
+    Carry each `packet()` to the other peers' `receive`, by any means, reliable or not. Packets of
+    a session with another number as its `game` are refused.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class RollbackSession:
         *,
         players: int,
         local: int | Sequence[int],
+        game: int = 0,
         input_delay: int = 2,
         max_prediction: int = 8,
         repeat: Iterable[type] = (),
@@ -60,6 +62,7 @@ class RollbackSession:
         definition.players = whole("players", players, 1, lib.RTK_MAX_PLAYERS)
         ours = local if isinstance(local, Sequence) else [local]
         definition.local_players = sum({1 << whole("local", n, 0, players - 1) for n in ours})
+        definition.game = whole("game", game, 0, MAX_U64)
         self._start(engine, definition, input_delay, max_prediction, repeat)
 
     @classmethod

@@ -13,7 +13,7 @@ import retick_checkpoint
 from retick import _paths
 from retick._ffi import ffi, lib
 
-HEADERS = "".join(path.read_text() for path in sorted(_paths.c_root().glob("include/retick/*.h")))
+HEADERS = "".join(path.read_text() for path in sorted(_paths.c_root().glob("include/**/*.h")))
 SIZED = re.findall(r"^typedef struct (\w+) \{\s+uint32_t size;", HEADERS, re.MULTILINE)
 OPAQUE = re.findall(r"^typedef struct (\w+) \1;", HEADERS, re.MULTILINE)
 DECLARATION = re.compile(r"((?:^///.*\n)*)^RTK_API ([^(;]*?)\b(rtk_\w+)\(([^;]*)\);", re.MULTILINE)

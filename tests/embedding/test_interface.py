@@ -13,7 +13,7 @@ from retick import _paths
 from tests.embedding.toolchain import ROOT, STRICT, config, needs, output
 from tools import describe_c_api
 
-REFRESH = "if the change is meant, run: tools/setup && .venv/bin/python tools/describe_c_api.py"
+HEADERS = sorted(describe_c_api.HEADERS.rglob("*.h"))
 INTRUSIVE = re.compile(
     r"\b_*(?:v?f?printf|f?puts|f?putc|putchar|perror|std(?:out|err)|exit|Exit|abort|assert_fail"
     r"|signal|sigaction|getenv|setlocale|s?rand|strtok|longjmp|atexit)(?:_chk)?\b"
@@ -26,20 +26,35 @@ def symbols(*arguments):
     return [(words[-1].split("@")[0], words[-2]) for words in lines if len(words) > 1]
 
 
+def functions(headers):
+    text = "".join(header.read_text() for header in headers)
+    return sorted(re.findall(r"^RTK_API [^(;]*\b(rtk_\w+)\(", text, re.MULTILINE))
+
+
+def included(header):
+    return f"#include <retick/{header.relative_to(describe_c_api.HEADERS).as_posix()}>\n"
+
+
 @needs("nm")
-def test_the_exports_are_those_of_the_list():
-    listed = re.findall(r"^rtk_\w+", (ROOT / "native" / "interface.txt").read_text(), re.MULTILINE)
+def test_the_library_exports_exactly_what_its_headers_declare():
     exported = symbols("--dynamic", "--defined-only", _paths.library())
-    assert sorted(name for name, _ in exported) == listed, REFRESH
+    assert sorted(name for name, _ in exported) == functions(HEADERS)
 
 
-@pytest.mark.parametrize("path", describe_c_api.FILES, ids=lambda path: path.name)
-def test_the_list_and_the_reference_follow_the_headers(path):
-    assert path.read_text() == describe_c_api.FILES[path](), REFRESH
+def test_the_main_header_includes_every_stable_one_and_no_other():
+    stable = describe_c_api.headers()
+    text = "".join(header.read_text() for header in stable)
+    named = {*re.findall(r'^#include "retick/(.*)"', text, re.MULTILINE), "retick.h"}
+    assert named == {header.name for header in stable}
+
+
+def test_the_reference_follows_the_headers():
+    is_current = describe_c_api.PAGE.read_text(encoding="utf-8") == describe_c_api.reference()
+    assert is_current, "a header has changed; run .venv/bin/python -m tools.interface"
 
 
 def test_each_def_and_each_report_has_room_to_grow():
-    text = "".join(header.read_text() for header in describe_c_api.headers())
+    text = "".join(header.read_text() for header in HEADERS)
     structs = re.findall(r"^typedef struct (\w+) \{(.*?)^\}", text, re.MULTILINE | re.DOTALL)
     growing = {
         name: body
@@ -54,7 +69,7 @@ def test_each_def_and_each_report_has_room_to_grow():
 
 def test_the_reference_leaves_no_function_out():
     page = (ROOT / "docs" / "c-reference.md").read_text()
-    names = re.findall(r"^rtk_\w+", describe_c_api.interface(), re.MULTILINE)
+    names = functions(describe_c_api.headers())
     assert [name for name in names if not re.search(rf"^\w.*[ *]{name}\(", page, re.M)] == []
 
 
@@ -84,9 +99,9 @@ def test_each_header_compiles_alone_and_strictly(compiler, language):
     if not shutil.which(compiler):
         pytest.skip(f"run: apt-get install {compiler.replace('clang++', 'clang')}")
     sources = []
-    for header in describe_c_api.headers():
+    for header in HEADERS:
         sources.append(Path(header.stem + (".c" if language == "c11" else ".cc")))
-        sources[-1].write_text(f"#include <retick/{header.name}>\n" * 2)
+        sources[-1].write_text(included(header) * 2)
     more = ["-Wconversion", "-Wundef", *["-Wstrict-prototypes"] * (language == "c11")]
     flags = [f"-std={language}", *STRICT, *more, config()["cflags"][0]]
     output(compiler, *flags, "-fsyntax-only", *sources)
@@ -94,8 +109,7 @@ def test_each_header_compiles_alone_and_strictly(compiler, language):
 
 @needs("c++")
 def test_cpp_links_with_every_function():
-    names = re.findall(r"^rtk_\w+", describe_c_api.interface(), re.MULTILINE)
-    includes = "".join(f"#include <retick/{path.name}>\n" for path in describe_c_api.headers())
+    names, includes = functions(HEADERS), "".join(map(included, HEADERS))
     uses = "".join(f"auto *volatile use_{name} = &{name};\n" for name in names)
     Path("all.cc").write_text(f"{includes}{uses}int main() {{}}\n")
     output("c++", "-std=c++17", config()["cflags"][0], "all.cc", *config()["libs"])

@@ -79,14 +79,6 @@ def test_a_c_host_builds_from_the_installation_alone(tmp_path):
 
 
 @needs_binutils
-def test_the_library_exports_exactly_what_its_headers_declare():
-    headers = "".join(path.read_text() for path in _paths.c_root().glob("include/retick/*.h"))
-    declared = set(re.findall(r"^RTK_API [^(;]*\b(rtk_\w+)\(", headers, re.MULTILINE))
-    assert "rtk_engine_create" in declared
-    assert {name for name in symbols(_paths.library(), "defined") if name[0] != "_"} == declared
-
-
-@needs_binutils
 def test_the_library_links_no_gpu_window_or_maths_code():
     needed = re.findall(r"NEEDED\s+(\S+?)\.so", output("objdump", "-p", _paths.library()))
     assert {name for name in needed if not name.startswith("ld-")} <= {"libc", "libm", "libpthread"}

@@ -3,7 +3,7 @@
 import pytest
 
 import retick as rt
-from retick_replay import Player, Recorder
+from retick_replay import Player, Recorder, RollbackSession
 from tests.rollback.game import (
     Blast,
     Bomb,
@@ -80,6 +80,27 @@ def test_a_packet_of_the_previous_game_is_refused():
     with pytest.raises(rt.RetickError, match="another game"):
         now[0].session.receive(before[1].session.packet())
     Network(now).finish(40)
+
+
+def test_a_packet_of_a_game_with_another_number_is_refused_from_the_first_tick():
+    ours = RollbackSession(new_game(2), players=2, local=0, game=2**64 - 1)
+    last, theirs = (
+        RollbackSession(new_game(2), players=2, local=1, game=n) for n in (7, 2**64 - 1)
+    )
+    last.advance(inputs=[Stick(push=1)])
+    before = ours.packet()
+    with pytest.raises(rt.RetickError, match="of game 7 and we play game 18446744073709551615"):
+        ours.receive(last.packet())
+    assert ours.packet() == before
+    ours.receive(theirs.packet())
+
+
+def test_a_peer_that_joins_late_plays_the_game_of_its_invitation():
+    host = RollbackSession(new_game(2), players=2, local=[0, 1], game=7)
+    guest = RollbackSession.join(new_game(2), host.invite(1))
+    host.receive(guest.packet())
+    with pytest.raises(rt.RetickError, match="of game 0 and we play game 7"):
+        guest.receive(RollbackSession(new_game(2), players=2, local=0).packet())
 
 
 def test_peers_that_start_at_different_ticks_are_told_so():

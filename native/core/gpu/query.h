@@ -3,6 +3,7 @@
 #ifndef RTK_CORE_GPU_QUERY_H
 #define RTK_CORE_GPU_QUERY_H
 
+#include "core/bisect.h"
 #include "core/gpu/cells.h"
 #include "core/gpu/launch.h"
 #include "ops/distance.h"

@@ -27,9 +27,6 @@ RTK_API void rtk_batch_destroy(rtk_batch *batch);
 /// The message of the latest call that failed.
 RTK_API const char *rtk_batch_error(const rtk_batch *batch);
 
-/// Puts another such engine in the place of the one at `index`.
-RTK_API rtk_status rtk_batch_put(rtk_batch *batch, uint32_t index, rtk_engine *engine);
-
 /// As rtk_engine_step() on each engine, but each input feeds one value: the row of its `values`
 /// whose number is the engine's. One engine's failure stops no other; the status is that of the
 /// first to fail, whose number `failed` receives. `ran` receives each one's ticks. Both may be

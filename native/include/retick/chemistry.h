@@ -119,10 +119,6 @@ typedef struct rtk_signal {
     float outside[6]; ///< beyond each fixed face; else 0
 } rtk_signal;
 
-/// Checks a packet by itself, as a colony would. `message` has room for RTK_MESSAGE_SIZE bytes, and
-/// after a refusal begins with the path that a JSON checkpoint has for what is wrong.
-RTK_API rtk_status rtk_chemistry_check(const void *packet, size_t size, char *message);
-
 /// Replaces the parts that the packet carries. One atomic, recorded command.
 RTK_API rtk_status rtk_colony_set_chemistry(rtk_engine *engine, const void *packet, size_t size);
 

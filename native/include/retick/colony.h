@@ -6,7 +6,7 @@
 #ifndef RETICK_COLONY_H
 #define RETICK_COLONY_H
 
-#include "retick/module.h"
+#include "retick/transaction.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -17,17 +17,6 @@ extern "C" {
 /// Registers the colony's types in an open program whose math is RTK_MATH_FP32_PINNED, and adds
 /// the module. `capacity` is the number of cells to make room for; it is no limit.
 RTK_API rtk_status rtk_colony_add(rtk_engine *engine, uint32_t species_count, uint32_t capacity);
-
-/// What the latest refusal by a colony was about.
-typedef enum rtk_colony_fault {
-    RTK_COLONY_NO_FAULT,  ///< the engine refused, or memory ran out
-    RTK_COLONY_BAD_VALUE, ///< a value out of range
-    RTK_COLONY_BAD_INDEX, ///< an unknown cell, or a point outside the signal grid
-    RTK_COLONY_BAD_STATE  ///< a call out of order, or a solver that failed
-} rtk_colony_fault;
-
-/// Returns the fault, and forgets it.
-RTK_API rtk_colony_fault rtk_colony_take_fault(rtk_engine *engine);
 
 typedef struct rtk_colony_info {
     double time;
@@ -55,8 +44,6 @@ typedef struct rtk_cell_columns {
 
 /// Appends cells, which take the next ids. `id` must be null, and `length` must not.
 RTK_API rtk_status rtk_colony_add_cells(rtk_engine *engine, const rtk_cell_columns *cells);
-/// Uses up an id, as MicroSimulator does for a cell that it refuses.
-RTK_API rtk_status rtk_colony_skip_id(rtk_engine *engine);
 /// Changes the cells `id`, in order. `radius` must be null.
 RTK_API rtk_status rtk_colony_update_cells(rtk_engine *engine, const rtk_cell_columns *cells);
 /// Divides different cells, in order; null `fractions` mean halves. The daughters take the next

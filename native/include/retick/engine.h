@@ -104,9 +104,6 @@ RTK_API void rtk_engine_interrupt(rtk_engine *engine);
 /// The root of the tree hash over all state.
 RTK_API rtk_status rtk_engine_hash(rtk_engine *engine, uint64_t *hash);
 
-/// Forgets every cache and fills scratch memory with junk. No later bit changes.
-RTK_API rtk_status rtk_engine_drop_caches(rtk_engine *engine);
-
 typedef struct rtk_snapshot rtk_snapshot;
 
 /// Seals the program and copies the state. The snapshot may outlive the engine.

@@ -126,9 +126,6 @@ RTK_API rtk_status rtk_profile_reset(rtk_engine *engine);
 /// tick.
 RTK_API rtk_status rtk_profile_set_clock(rtk_engine *engine, const rtk_clock *clock);
 
-/// A muted system's overruns are counted, but not logged.
-RTK_API void rtk_profile_mute(rtk_engine *engine, rtk_row row, bool muted);
-
 RTK_API void rtk_profile_count(rtk_engine *engine, rtk_counter counter, uint64_t amount);
 
 /// Gives the row of kind RTK_ROW_KIND_MODULE with this name, for a module or a host to time its own
@@ -145,12 +142,6 @@ typedef struct rtk_mark {
 /// one. Pairs may nest. They do nothing for any other row.
 RTK_API rtk_mark rtk_profile_begin(rtk_engine *engine, rtk_row row);
 RTK_API void rtk_profile_end(rtk_engine *engine, rtk_mark mark, uint64_t items);
-
-/// The innermost row that is being timed, or RTK_NO_ROW.
-RTK_API rtk_row rtk_profile_current_row(const rtk_engine *engine);
-
-/// Adds time that a device spent for a row, whenever that becomes known.
-RTK_API void rtk_profile_add_device_time(rtk_engine *engine, rtk_row row, uint64_t duration_ns);
 
 typedef enum rtk_span_kind {
     RTK_SPAN_RUN,   ///< one run of a row

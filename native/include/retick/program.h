@@ -53,10 +53,6 @@ RTK_API rtk_type_def rtk_type_def_default(void);
 RTK_API rtk_status rtk_type_register(rtk_engine *engine, const rtk_type_def *def, rtk_type *type);
 RTK_API uint32_t rtk_type_count(const rtk_engine *engine);
 
-/// Forgets the types numbered `count` and up, to undo their registration when the call that
-/// needed them was refused. Refused if anything uses one of them.
-RTK_API rtk_status rtk_type_truncate(rtk_engine *engine, uint32_t count);
-
 /// What a coordinate outside a grid means.
 typedef enum rtk_edges {
     RTK_EDGES_ERROR,
@@ -103,12 +99,6 @@ RTK_API rtk_system_def rtk_system_def_default(void);
 
 /// Copies the definition, and verifies a plan in full. The types that it names must be registered.
 RTK_API rtk_status rtk_system_add(rtk_engine *engine, const rtk_system_def *def);
-
-/// Runs a plan through `code`, the function emitted for it, instead of the interpreter; null
-/// goes back. `scratch_size` is the bytes that each call of it needs. Allowed between any two
-/// ticks. The code must stay loaded while it is bound.
-RTK_API rtk_status rtk_system_bind(rtk_engine *engine, const char *name, void (*code)(void),
-                                   size_t scratch_size);
 
 /// Orders the systems and ends registration; repeating it does nothing. Refused for a missing or
 /// cyclic dependency, and for a plan that needs a grid or space which was not added.

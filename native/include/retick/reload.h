@@ -20,17 +20,9 @@ extern "C" {
 /// in the same way, as does a player that goes back. It logs system/program_replaced.
 RTK_API rtk_status rtk_program_replace(rtk_engine *engine, rtk_engine *source);
 
-/// Refuses what rtk_program_replace() would for its state or schema, and replaces nothing.
-RTK_API rtk_status rtk_program_admit(rtk_engine *engine, rtk_engine *source);
-
 /// How often the systems have been exchanged, by any of those means. A host that binds code or
 /// attaches callbacks does so again when this changes.
 RTK_API uint64_t rtk_program_edition(const rtk_engine *engine);
-
-/// Gives a snapshot as the bytes of a checkpoint, with the program that it was taken under, as
-/// rtk_checkpoint_encode() does. On failure, `message` (which may be null) receives the cause.
-RTK_API rtk_status rtk_snapshot_encode(const rtk_snapshot *snapshot, void *buffer, size_t capacity,
-                                       size_t *size, char *message, size_t message_size);
 
 #ifdef __cplusplus
 }

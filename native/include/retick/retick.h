@@ -1,4 +1,5 @@
-/// Retick, a deterministic simulation engine. Hosts include this header alone.
+/// Retick, a deterministic simulation engine. Hosts include this header alone, and later releases
+/// keep all that it declares.
 ///
 /// An engine is used by one thread at a time; different engines share nothing. A call that returns
 /// a status other than RTK_OK has changed nothing, unless its comment says otherwise, and
@@ -15,21 +16,16 @@
 #include "retick/checkpoint.h"
 #include "retick/chemistry.h"
 #include "retick/colony.h"
-#include "retick/compute.h"
-#include "retick/device.h"
-#include "retick/emitted.h"
 #include "retick/engine.h"
-#include "retick/formula.h"
 #include "retick/kernel.h"
 #include "retick/log.h"
 #include "retick/loop.h"
-#include "retick/module.h"
-#include "retick/probe.h"
 #include "retick/profile.h"
 #include "retick/program.h"
 #include "retick/reflect.h"
 #include "retick/reload.h"
 #include "retick/rollback.h"
+#include "retick/transaction.h"
 #include "retick/values.h"
 #include "retick/world.h"
 

@@ -16,16 +16,19 @@ typedef struct rtk_rollback rtk_rollback;
 
 typedef struct rtk_rollback_def {
     uint32_t size;
-    uint32_t players;        ///< 1 to RTK_MAX_PLAYERS
-    uint64_t local_players;  ///< bit n is set if this peer gives player n's inputs
+    uint32_t players;       ///< 1 to RTK_MAX_PLAYERS
+    uint64_t local_players; ///< bit n is set if this peer gives player n's inputs
+    /// Any number that this game's peers share. Packets with another are refused, so give each game
+    /// between the same addresses its own.
+    uint64_t game;
     uint32_t input_delay;    ///< ticks from an input's feeding to its use, up to 255
     uint32_t max_prediction; ///< the most ticks to run on guesses, up to 255; 0 is lockstep
     /// Input types that are guessed to repeat a player's latest known tick. Others are guessed to
     /// be absent.
     const rtk_type *repeated;
     uint32_t repeated_count;
-    /// To join late: what rtk_rollback_invite() gave. It sets `players` and `local_players`, and
-    /// replaces the engine's state.
+    /// To join late: what rtk_rollback_invite() gave. It sets `players`, `local_players` and
+    /// `game`, and replaces the engine's state.
     const void *invitation;
     size_t invitation_size;
     uint64_t reserved[4];
@@ -54,7 +57,7 @@ RTK_API rtk_status rtk_rollback_advance(rtk_rollback *session, uint32_t ticks, u
 /// that they have not acknowledged, so packets may be lost, repeated and reordered.
 RTK_API rtk_status rtk_rollback_packet(rtk_rollback *session, const void **bytes, size_t *size);
 
-/// Takes in a peer's packet. One that is damaged or of another program changes nothing.
+/// Takes in a peer's packet. One that is damaged, or of another program or game, changes nothing.
 RTK_API rtk_status rtk_rollback_receive(rtk_rollback *session, const void *bytes, size_t size);
 
 /// Hands one of several local players over to a peer that joins late. The bytes, valid until the

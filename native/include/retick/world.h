@@ -61,10 +61,6 @@ RTK_API bool rtk_world_has(const rtk_engine *engine, rtk_entity entity, rtk_type
 /// Copies the rtk_world_entity_count() live ids to `out`, in row order.
 RTK_API rtk_status rtk_world_list_entities(rtk_engine *engine, rtk_entity *out);
 
-/// Gives the `count` ids that spawns will take before any new slot, the last first. They are valid
-/// until the next command, tick or restore.
-RTK_API rtk_status rtk_world_list_free(rtk_engine *engine, const rtk_entity **ids, size_t *count);
-
 /// Copies one field of `count` entities to `out`, packed, laid out as rtk_field_def.initial is.
 RTK_API rtk_status rtk_world_read(rtk_engine *engine, rtk_type type, uint32_t field,
                                   const rtk_entity *entities, size_t count, void *out);

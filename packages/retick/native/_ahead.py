@@ -22,6 +22,7 @@ _OPENING = """\
 // Written by `retick build --emit-c`. Edit the model instead.
 // Compile it as C11 with -O2 and the flags of `retick config --cflags`.
 #include "{prefix}.h"
+#include <retick/unstable/emitted.h>
 
 #if !defined(__GNUC__) && !defined(__clang__)
 #error "build this file with gcc, clang or zig cc"

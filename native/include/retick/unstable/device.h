@@ -3,7 +3,7 @@
 #ifndef RETICK_DEVICE_H
 #define RETICK_DEVICE_H
 
-#include "retick/base.h"
+#include "retick/profile.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -71,6 +71,9 @@ typedef struct rtk_traffic {
 } rtk_traffic;
 
 RTK_API void rtk_engine_get_traffic(const rtk_engine *engine, rtk_traffic *traffic);
+
+/// Adds time that a device spent for a row, whenever that becomes known.
+RTK_API void rtk_profile_add_device_time(rtk_engine *engine, rtk_row row, uint64_t duration_ns);
 
 #ifdef __cplusplus
 }

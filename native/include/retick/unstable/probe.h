@@ -22,6 +22,9 @@ RTK_API rtk_status rtk_engine_forget_hashes(rtk_engine *engine);
 /// processor can.
 RTK_API uint64_t rtk_floats_hostile(void);
 
+/// Forgets every cache and fills scratch memory with junk. No later bit changes.
+RTK_API rtk_status rtk_engine_drop_caches(rtk_engine *engine);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,6 +1,6 @@
 /// Modules: C code that keeps its state in a world's types, and changes it by commands of its own.
 /// A log holds those commands and not their effects, so playing it runs the module again.
-/// <retick/compute.h> runs their data-parallel work.
+/// <retick/unstable/compute.h> runs their data-parallel work.
 #ifndef RETICK_MODULE_H
 #define RETICK_MODULE_H
 
@@ -12,7 +12,6 @@ extern "C" {
 
 #define RTK_MAX_MODULES 8
 #define RTK_MAX_ARGUMENTS 32
-#define RTK_MAX_TRANSACTIONS 8
 
 /// One engine's instance of a module.
 typedef struct rtk_module rtk_module;
@@ -75,15 +74,6 @@ RTK_API const rtk_module_def *rtk_module_built_in(const char *name);
 
 /// Runs a query, or else submits an RTK_CALL command.
 RTK_API rtk_status rtk_module_call(rtk_engine *engine, const rtk_call *call);
-
-/// Seals the program and opens a transaction: commands apply at once, but reach a log only if it
-/// commits. Until it ends, nothing may step or restore the engine. Transactions nest.
-RTK_API rtk_status rtk_transaction_begin(rtk_engine *engine);
-/// Keeps the commands. The outermost transaction then runs one tick, unless the world is stopped.
-RTK_API rtk_status rtk_transaction_commit(rtk_engine *engine);
-/// Restores the state that the transaction began with. Shutting down does this too.
-RTK_API rtk_status rtk_transaction_abort(rtk_engine *engine);
-RTK_API uint32_t rtk_transaction_depth(const rtk_engine *engine);
 
 // The rest is for a module's own code, inside `attach` or an operation. Given a null, or a type,
 // column or row that is not there, a call does nothing, and gives a refusal, null or 0.

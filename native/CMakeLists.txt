@@ -120,9 +120,9 @@ if(RTK_FUZZ)
     set_source_files_properties(plan/scalar_run.c ${simd_sources}
         PROPERTIES COMPILE_OPTIONS "-O0;-fno-sanitize=fuzzer-no-link")
     foreach(name IN ITEMS fuzz_checkpoint fuzz_log fuzz_packet fuzz_plan)
-        add_executable(${name} fuzz/${name}.c fuzz/patience.c ${objects})
+        add_executable(${name} fuzz/${name}.c fuzz/clock.c fuzz/patience.c ${objects})
         target_link_libraries(${name} PRIVATE retick_options -fsanitize=fuzzer
-            -Wl,--wrap=rtk_call_apply)
+            -Wl,--wrap=rtk_call_apply,--wrap=LLVMFuzzerTestOneInput)
     endforeach()
     target_sources(fuzz_checkpoint PRIVATE fuzz/mutator.c)
     target_sources(fuzz_log PRIVATE fuzz/mutator.c)

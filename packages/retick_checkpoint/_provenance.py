@@ -9,6 +9,7 @@ from retick._arguments import shown
 from retick._enum_names import NOTE as ENUMS
 from retick._enum_names import enum_notes
 from retick._ffi import ffi
+from retick._locale import as_text
 
 # The notes that tell of the model, and so pass from a file to the files that descend from it.
 ORIGIN_KEYS = (
@@ -60,8 +61,7 @@ class Notes:
             **extra,
         }
         self._texts = [
-            [ffi.new("char[]", text.encode(errors="replace")) for text in note]
-            for note in notes.items()
+            [ffi.new("char[]", as_text(text).encode()) for text in note] for note in notes.items()
         ]
         self._notes = ffi.new("rtk_note[]", self._texts)
         self.struct = ffi.new("rtk_provenance *", (self._notes, len(notes)))

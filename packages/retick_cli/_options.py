@@ -54,10 +54,12 @@ def duration(text: str) -> float:
 
 
 def parameter(text: str) -> tuple[str, object]:
+    from retick._locale import as_text
+
     def refuse(word: str) -> NoReturn:
         raise ValueError(word)
 
-    name, equals, value = text.partition("=")
+    name, equals, value = as_text(text).partition("=")
     if not name or not equals:
         raise ArgumentTypeError(f"{text!r} is not NAME=JSON; write, for example, count=1000")
     try:

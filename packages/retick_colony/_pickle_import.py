@@ -13,6 +13,7 @@ from retick import RetickError
 from retick._arguments import shown
 from retick._errors import printable
 from retick._files import FilePath
+from retick._locale import as_text
 from retick._reading import without_name
 from retick_colony._pickles import colony_in, integer, read_bytes, read_root
 from retick_colony._simulation import Simulation
@@ -89,7 +90,7 @@ def _imported(path: FilePath, span: float, *, is_dt: bool) -> LegacyPickleImport
     name, source = root.get("moduleName"), root.get("moduleStr")
     source = source.encode(errors="surrogatepass") if isinstance(source, str) else source
     provenance = {
-        "path": printable(os.path.abspath(path)),
+        "path": printable(as_text(os.path.abspath(path))),
         "sha256": hashlib.sha256(data).hexdigest(),
         "legacy_format": form,
         "step_number": step,

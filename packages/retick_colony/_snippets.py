@@ -22,7 +22,7 @@ from retick_colony._vector import binary32
 _INTEGERS = {"int", "uint", "unsigned", "signed", "long", "short", "char", "uchar", "size_t"}
 _REALS = {"float", "double", "half"}
 _LONGEST_ARRAY = 4096
-_MOST_STEPS, _MOST_VALUES = 2**19, 2**16
+_MOST_STEPS, _MOST_VALUES = 2**18, 2**16
 _ARITHMETIC = {"+": RateOp.ADD, "-": RateOp.SUBTRACT, "*": RateOp.MULTIPLY, "/": RateOp.DIVIDE}
 _ORDER = {"<": RateOp.LESS, "<=": RateOp.LESS_EQUAL, "==": RateOp.EQUAL}
 _BITWISE: dict[str, Callable[[int, int], int]] = {

@@ -1,11 +1,13 @@
 """A folder of hash streams that runs must keep to, and the changelog line that lets one change."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from retick import RetickError
+from retick._locale import as_text
 from retick._reading import read_lines
 from retick._writing import write_whole
 from retick_detcheck._artifacts import file_names
@@ -58,7 +60,7 @@ def folder_digest(folder: Path) -> str:
     """What the changelog knows a set of baselines by."""
     whole = hashlib.sha256()
     for path in sorted(folder.glob("*.hashes")):
-        whole.update(path.name.encode() + b"\0" + _text_of(path))
+        whole.update(os.fsencode(path.name) + b"\0" + _text_of(path))
     return whole.hexdigest()[:12]
 
 
@@ -91,7 +93,7 @@ def update(
     if reason:
         names = ", ".join(dict.fromkeys(path.stem.rpartition(".")[0] for path in changed))
         line = f"- `{digest}` ({names}): {' '.join(reason.split())}"
-        write_whole(changelog, [_with_line(notes or "# Changelog\n", line).encode()])
+        write_whole(changelog, [_with_line(notes or "# Changelog\n", as_text(line)).encode()])
     return changed
 
 

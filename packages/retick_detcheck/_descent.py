@@ -117,7 +117,9 @@ class _Descent:
     def _in_sources(self, found: Finding) -> Finding:
         """A kernel has no lines of its own, so give the one that names it."""
         for source in self._runner.subject.sources:
-            for number, line in enumerate(Path(source).read_text(errors="replace").split("\n"), 1):
+            for number, line in enumerate(
+                Path(source).read_text("utf-8", "replace").split("\n"), 1
+            ):
                 if f'"{found.name}"' in line:
                     return replace(found, file=source, lines=(number,), source=(line.strip(),))
         return found
@@ -158,7 +160,7 @@ class _Descent:
         if "--cell" in arguments:
             # The cell may be of the user's own matrix, so it goes in a file of its own.
             matrix = self._stem.with_name(f"{self._stem.name}.toml")
-            matrix.write_text(as_toml(self._cell))
+            matrix.write_text(as_toml(self._cell), encoding="utf-8")
             arguments = [*arguments[:-2], "--matrix", str(matrix)]
         elif arguments:
             arguments += self._sources()

@@ -116,7 +116,7 @@ def record(subject: Subject, folder: Path, *, emits: bool) -> Recording:
 
             with open_player(log, subject, Cell()) as fresh:
                 for name, text in native.c_files(fresh.engine, EMITTED).items():
-                    (folder / name).write_text(text)
+                    (folder / name).write_text(text, encoding="utf-8")
         hosted = (each for each in engine._program.systems if type(each) is HostSystem)
         return Recording(
             log=log,

@@ -91,7 +91,7 @@ def split(path: str) -> list[list[str]]:
     text = read_text(path, _MOST_COMBINED_BYTES, errors="backslashreplace")
     streams = []
     for letter in "AB":
-        begin = re.search(rf"@@DETCHK-RUN-{letter}-BEGIN@@\n", text)
+        begin = re.search(rf"@@DETCHK-RUN-{letter}-BEGIN@@[ \t]*\n", text)
         ending = re.compile(rf"@@DETCHK-RUN-{letter}-END (-?[0-9]{{1,10}})@@")
         if not begin or not (end := ending.search(text, begin.end())):
             raise RetickError(

@@ -7,6 +7,7 @@ from typing import Any
 
 from retick import Config
 from retick._errors import printable
+from retick._locale import as_text
 from retick._log import emit
 from retick_checkpoint._json_rules import MAX_F32
 from retick_colony import BatchError, ModelContext
@@ -33,7 +34,7 @@ def resume_colony(
     saved = SavedColony(path, memory_limit=memory_limit)
     with open(path, "rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    origin = {"resume": {"path": os.path.abspath(path), "sha256": digest}}
+    origin = {"resume": {"path": as_text(os.path.abspath(path)), "sha256": digest}}
     dt = _recorded_dt(saved.provenance) if dt is None else dt
     if model is None:
         check_unchanged(path, parameters, {})

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from retick import RetickError
+from retick._locale import as_text
 from retick_colony._periodic import PeriodicRun, refuse_existing
 from retick_runner._colonies import ColonyRun
 from retick_runner._manifest import RunJob, RunManifest, RunManifestError
@@ -98,7 +99,7 @@ def execute_run_job(
         run.check_output(output)
         colony = run if isinstance(run, ColonyRun) else None
         if colony:
-            source = {"path": str(manifest.source), "sha256": manifest.sha256}
+            source = {"path": as_text(str(manifest.source)), "sha256": manifest.sha256}
             colony.provenance = {
                 **colony.provenance,
                 "experiment": {"manifest": source, "job_id": job.id},

@@ -4,12 +4,15 @@ Usage: python -m tests.readers.fuzz FOLDER [SECONDS [READER...]]
 
 A change knows the file's syntax, and digests are made good after it, so that it gets far. An input
 that is accepted or earns a new message is changed further. Findings are left in FOLDER.
+SECONDS is processor time for each reader. Such a run carries on from the inputs of the last.
 """
 
 import contextlib
+import dataclasses
 import faulthandler
 import json
 import logging
+import pickle
 import random
 import re
 import resource
@@ -18,16 +21,17 @@ import sys
 import time
 import traceback
 import warnings
+import zlib
 from pathlib import Path
 
 import structlog
 
 from retick import RetickError
+from retick_runner import start, start_from
+from tests.legacy import models
 from tests.readers.table import READERS
 
-# Python parses models, and libFuzzer has the C readers.
-TARGETS = [name for name in READERS if name not in ("model", "checkpoint", "log")]
-SHORT_RUN, MOST_CPU_SECONDS, MOST_MEMORY, LONGEST = 150, 10, 3 * 2**30, 2**16
+SHORT_RUN, MOST_CPU_SECONDS, MOST_MEMORY, LONGEST = 150, 20, 3 * 2**30, 2**18
 
 NUMBERS = [0, 1, -1, 2, 3, 255, 4096, 0.5, -0.0, 1e-46, 5e-324, 3e38, 1e39, 1e308, 10**400]
 NUMBERS += [2**bits + step for bits in (16, 24, 31, 32, 53, 63, 64) for step in (-1, 0)]
@@ -127,11 +131,13 @@ def outcome(reader, path):
 
 def fuzz(name, reader, folder, seconds=None):
     """Returns the number of inputs tried, and a file for each place that failed."""
-    rng, end = random.Random(None if seconds else 1), time.monotonic() + (seconds or 0)
+    rng, end = random.Random(None if seconds else 1), time.process_time() + (seconds or 0)
     # After a crash, this file is the finding.
     path, samples = folder / f"{name}-latest{reader.suffix}", reader.samples()
     accepted, refused, findings, runs = [], {}, {}, 0
-    while time.monotonic() < end if seconds else runs < SHORT_RUN:
+    if (kept := folder / f"{name}.corpus").exists() and seconds:
+        accepted, refused = pickle.loads(kept.read_bytes())
+    while time.process_time() < end if seconds else runs < SHORT_RUN:
         corpus = rng.choice([samples, accepted, accepted, [*refused.values()]]) or samples
         path.write_bytes(data := mutant(reader, corpus, rng))
         runs += 1
@@ -144,10 +150,35 @@ def fuzz(name, reader, folder, seconds=None):
         except (Exception, Hang) as error:
             place = type(error), traceback.extract_tb(error.__traceback__)[-1][:2]
             if place not in findings:
-                findings[place] = path.with_stem(f"{name}-finding-{len(findings)}")
+                findings[place] = path.with_stem(f"{name}-finding-{zlib.crc32(data):08x}")
                 findings[place].write_bytes(data)
                 print(f"{findings[place]}:\n{traceback.format_exc(-4)[-2000:]}", flush=True)
+    if seconds:
+        kept.write_bytes(pickle.dumps((accepted, refused)))
     return runs, [*findings.values()]
+
+
+def resuming(model, folder):
+    """A colony's checkpoint with its controller's state, which only a model has read."""
+
+    def samples():
+        with start(model, backend="interp", threads=1) as run:
+            run.step(2)
+            run.save(folder / "saved.json")
+        return [json.dumps(json.loads((folder / "saved.json").read_bytes())).encode()]
+
+    def read(path):
+        with start_from(path, model, backend="interp", threads=1):
+            pass
+
+    return dataclasses.replace(READERS["colony"], read=read, samples=samples)
+
+
+def targets(folder):
+    # Python parses models, and libFuzzer has the C readers.
+    ours = {name: READERS[name] for name in READERS if name not in ("model", "checkpoint", "log")}
+    legacy = models.write(models.EVERYTHING, name=folder / "legacy.py")
+    return ours | {"controller": resuming("growth", folder), "legacy": resuming(legacy, folder)}
 
 
 def main(folder, seconds=None, *names):
@@ -159,9 +190,9 @@ def main(folder, seconds=None, *names):
     signal.signal(signal.SIGPROF, hang)
     resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.CRITICAL))
-    failed = False
-    for name in names or TARGETS:
-        runs, findings = fuzz(name, READERS[name], Path(folder), seconds and float(seconds))
+    failed, readers = False, targets(Path(folder))
+    for name in names or readers:
+        runs, findings = fuzz(name, readers[name], Path(folder), seconds and float(seconds))
         print(f"{name}: {runs} runs, {len(findings)} findings", flush=True)
         failed = failed or bool(findings)
     return failed

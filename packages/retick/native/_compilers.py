@@ -57,7 +57,7 @@ class Compiler:
         """Build a shared library in `folder`."""
         import subprocess
 
-        (folder / "plans.c").write_text(source)
+        (folder / "plans.c").write_text(source, encoding="utf-8")
         files = [
             "-I",
             str(_paths.c_root()),

@@ -164,8 +164,8 @@ static rtk_status check_first_bytes(rtk_input *input)
                               "is a Laige log (LGRP), which holds no program or state; `retick "
                               "inspect` describes it");
     }
-    const uint8_t start[] = {RTK_RECORD_TAG, RTK_RECORD_HEADER, 0xC4};
-    if (memcmp(bytes, start, size < sizeof start ? size : sizeof start) != 0) {
+    if (bytes[0] != RTK_RECORD_TAG || (size > 1 && bytes[1] != RTK_RECORD_HEADER) ||
+        (size > 2 && (bytes[2] < 0xC4 || bytes[2] > 0xC6))) {
         return rtk_input_fail(input, RTK_ERR_MALFORMED_INPUT, "%s",
                               was_recoded(bytes, size)
                                   ? "is a binary file that was saved as text, as by PowerShell's > "

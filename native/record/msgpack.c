@@ -9,7 +9,9 @@ enum {
     NIL = 0xC0,
     FALSE = 0xC2,
     TRUE = 0xC3,
-    DOUBLE = 0xCB
+    FLOAT = 0xCA,
+    DOUBLE = 0xCB,
+    SIGNED = 0xD0
 };
 
 // The forms of a number or a length: one that fits in the first byte, then wider and wider ones.
@@ -176,10 +178,16 @@ static uint64_t get_head(rtk_msg_reader *reader, const family *forms, uint64_t m
     uint64_t value = tag - forms->fixed;
     if (value >= forms->fixed_count) {
         unsigned steps = tag - forms->sized;
+        // Languages without unsigned types write every number in the signed forms.
+        bool is_signed = forms == &numbers && tag - SIGNED <= 3;
+        steps = is_signed ? tag - SIGNED : steps;
         if (steps > 3 || forms->least_width << steps > forms->most_width) {
             return rtk_msg_refuse(reader, "%s is not %s", subject(reader), forms->name);
         }
         value = take_number(reader, (unsigned)forms->least_width << steps);
+        if (is_signed && value >> ((8u << steps) - 1) != 0) {
+            return rtk_msg_refuse(reader, "%s is not %s", subject(reader), forms->name);
+        }
     }
     if (value > most) {
         rtk_msg_refuse(reader, "%s %s %" PRIu64 ", above the most allowed, %" PRIu64,
@@ -211,8 +219,17 @@ uint64_t rtk_msg_get_uint(rtk_msg_reader *reader, uint64_t most)
 
 double rtk_msg_get_double(rtk_msg_reader *reader)
 {
-    if (take_number(reader, 1) != DOUBLE) {
-        rtk_msg_refuse(reader, "%s is not a 64-bit float", subject(reader));
+    unsigned tag = reader->at < reader->end ? *reader->at : NIL;
+    if (tag != FLOAT && tag != DOUBLE) {
+        // JavaScript's libraries, among others, write a float that is whole as an integer.
+        return (double)rtk_msg_get_uint(reader, UINT32_MAX);
+    }
+    take(reader, 1);
+    if (tag == FLOAT) {
+        uint32_t bits = (uint32_t)take_number(reader, 4);
+        float value;
+        memcpy(&value, &bits, sizeof value);
+        return value;
     }
     uint64_t bits = take_number(reader, 8);
     double value;

@@ -71,7 +71,13 @@ class Log:
             log = getattr(structlog.get_logger("retick"), _METHODS[level])
             log(name, **{"message": message, **values})
         elif self._shows(level, name) and sys.stderr is not None:
-            sys.stderr.write(format_line(datetime.now(UTC), level, name, message, fields) + "\n")
+            line = format_line(datetime.now(UTC), level, name, message, fields)
+            try:
+                sys.stderr.write(line + "\n")
+            except BrokenPipeError:
+                raise
+            except OSError:
+                pass  # A full disk under the log is no reason to end a run.
 
     def _shows(self, level: str, name: str) -> bool:
         if level in ("warn", "error") or name == "script/trace":

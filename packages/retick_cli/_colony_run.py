@@ -1,12 +1,11 @@
 """What `retick run` adds for a colony: its options, its progress lines and its summary."""
 
 import os
-import sys
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
 from retick_cli import _options
-from retick_cli._exits import Refusal, say, stage
+from retick_cli._exits import Refusal, remark, say, stage
 
 if TYPE_CHECKING:
     from retick import Engine
@@ -50,7 +49,7 @@ class ColonyReport:
             and (now := self._run.progress).completed_steps % self._every == 0
         ):
             steps = f"{now.completed_steps}/{now.requested_steps or '-'}"
-            print(f"step {steps} time={now.time:.9g} cells={now.cell_count}", file=sys.stderr)
+            remark(f"step {steps} time={now.time:.9g} cells={now.cell_count}")
 
     def on_finish(self, engine: "Engine") -> None:
         if self._run:

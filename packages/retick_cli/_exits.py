@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -20,7 +21,17 @@ class Refusal(Exception):
 
 
 def say(command: str, message: str) -> None:
-    print(f"retick-{command}: {message}", file=sys.stderr)
+    remark(f"retick-{command}: {message}")
+
+
+def remark(line: str) -> None:
+    """Write to stderr. A full disk under it is no reason to end a command."""
+    try:
+        print(line, file=sys.stderr)
+    except BrokenPipeError:
+        raise
+    except OSError:
+        pass
 
 
 def describe(stage: str, error: "RetickError") -> str:
@@ -30,6 +41,9 @@ def describe(stage: str, error: "RetickError") -> str:
 @contextmanager
 def tidy_on_sigterm() -> Iterator[None]:
     """A batch system's SIGTERM ends the block as Ctrl-C does, so that it clears up."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield

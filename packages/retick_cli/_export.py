@@ -4,7 +4,7 @@ import json
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from retick_cli import _files, _models, _options
-from retick_cli._exits import OK, tidy_on_sigterm
+from retick_cli._exits import OK
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,7 +30,6 @@ def execute(arguments: Namespace) -> int:
     names = ("start", "stop", "every", "csv", "contacts", "overwrite", "memory_limit")
     options = {name: getattr(arguments, name) for name in names} | _models.execution(arguments)
     with (
-        tidy_on_sigterm(),
         _files.reading("export", arguments.files[0]),
         counter("exporting", "ticks", quiet=arguments.quiet) as show,
     ):

@@ -1,6 +1,7 @@
 """Picks a command. Each imports the engine only once it runs, which keeps --help quick."""
 
 import argparse
+import errno
 import os
 import sys
 from collections.abc import Sequence
@@ -29,7 +30,7 @@ from retick_cli import (
     _sweep,
     _view,
 )
-from retick_cli._exits import FAILED, REFUSED, Refusal, say
+from retick_cli._exits import FAILED, REFUSED, Refusal, say, tidy_on_sigterm
 
 COMMANDS = {
     "demo": _demo,
@@ -82,7 +83,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.print_help(sys.stderr)
         return REFUSED
     try:
-        with _plugin.in_force(arguments):
+        with tidy_on_sigterm(), _plugin.in_force(arguments):
             code: int = COMMANDS[arguments.command].execute(arguments)
         sys.stdout.flush()
     except Refusal as refusal:
@@ -92,7 +93,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(arguments.command, "interrupted")
         return FAILED
     except BrokenPipeError:
-        # Python flushes stdout again as it exits, and would report the closed pipe then.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        place = repr(error.filename) if error.filename else "the results"
+        say(arguments.command, f"io_error | cannot write {place}: {error.strerror}; make room")
+        return FAILED
+    finally:
+        _drop_unwritten()
     return code
+
+
+def _drop_unwritten() -> None:
+    """Python flushes again as it exits, and would fail then on a closed pipe or a full disk."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from retick_cli import _models, _options
-from retick_cli._exits import FAILED, OK, Refusal, say, stage, tidy_on_sigterm
+from retick_cli._exits import FAILED, OK, Refusal, say, stage
 
 if TYPE_CHECKING:
     from retick_runner import SweepProgress
@@ -51,7 +51,6 @@ def execute(arguments: Namespace) -> int:
     latest: list[SweepProgress] = []
     try:
         with (
-            tidy_on_sigterm(),
             stage("sweep"),
             counter(arguments.model, "jobs", quiet=arguments.quiet) as show,
         ):

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shlex
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +14,7 @@ KINDS = ("opencl", "cuda", "metal")
 INSTALL_POCL = "apt-get install pocl-opencl-icd"
 
 _NVIDIA_VENDOR_ID = 0x10DE
+_ARGUMENT_BYTES = 1024
 _WHERE_TO_GET = {
     "opencl": f"install your GPU's driver, or PoCL to run on the processor ({INSTALL_POCL})",
     "cuda": "install NVIDIA's driver with its OpenCL library, and check that nvidia-smi works",
@@ -44,6 +46,7 @@ def opencl() -> Any:
     _extras.require("opencl", "pyopencl")
     try:
         import pyopencl
+        import pyopencl.characterize
     except ImportError as error:
         raise RetickError(f"pyopencl does not load ({error}); {_WHERE_TO_GET['opencl']}") from None
     return pyopencl
@@ -107,13 +110,21 @@ def choose(kind: str, index: int) -> Device:
 def shortcoming(device: Device) -> str | None:
     """Why no kernel of ours can run on the device, if that is so."""
     handle = device.handle
-    version = handle.opencl_c_version.split()[2]
     if not (handle.available and handle.compiler_available):
         return "it is not available, or has no compiler"
-    if tuple(map(int, version.split(".")[:2])) < (1, 2):
-        return f"it has OpenCL C {version}, and 1.2 is needed"
+    # A device of OpenCL 1.0 does not know the second question.
+    for name in ("version", "opencl_c_version"):
+        text = getattr(handle, name).strip()
+        found = re.search(r"(\d+)\.(\d+)", text)
+        if found is None or (int(found[1]), int(found[2])) < (1, 2):
+            return f"it has {text or 'no version'}, and 1.2 is needed"
     if handle.address_bits != 64 or not handle.endian_little:
         return "it lacks 64-bit addresses, or is big-endian"
+    # The embedded profile promises neither of these.
+    if handle.profile.strip() != "FULL_PROFILE" and "cles_khr_int64" not in handle.extensions:
+        return "it lacks 64-bit integers"
+    if handle.max_parameter_size < _ARGUMENT_BYTES:
+        return f"its kernels take fewer than {_ARGUMENT_BYTES} bytes of arguments"
     return None
 
 
@@ -143,4 +154,9 @@ def group_size(device: Device) -> int:
     wanted = {"cuda": 128, "metal": 64}.get(
         _vendor_kind(device.handle), 64 if device.is_gpu else 256
     )
-    return min(wanted, int(device.handle.max_work_group_size))
+    return min(wanted, largest_group(device))
+
+
+def largest_group(device: Device) -> int:
+    """A group has a limit in all, and another along each axis."""
+    return int(min(device.handle.max_work_group_size, device.handle.max_work_item_sizes[0]))

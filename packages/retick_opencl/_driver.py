@@ -12,7 +12,7 @@ from retick._core import Core, callback, text
 from retick._ffi import ffi, lib
 from retick.script._plan import Order, Plan, decode
 from retick_opencl import _programs
-from retick_opencl._devices import build_options, choose, group_size, opencl
+from retick_opencl._devices import build_options, choose, group_size, largest_group, opencl
 from retick_opencl._emit import emit, floats_in, program_text
 from retick_opencl._memory import Memory
 from retick_opencl._selftest import self_test
@@ -37,7 +37,7 @@ class Driver:
                 raise RetickError(
                     f"the back end has no option {option!r}; {advice(option, _OPTIONS)}"
                 )
-        most = device.handle.max_work_group_size
+        most = largest_group(device)
         if not 1 <= self.group <= most:
             raise RetickError(f"group is {self.group}; {device} takes 1 to {most}")
         self._allows_inexact = kind == "metal" or "inexact" in options
@@ -186,9 +186,10 @@ class Driver:
 
     def copy(self, to: int, source: int, size: int) -> None:
         (target, to), (origin, source) = self.memory.locate(to), self.memory.locate(source)
-        self.cl.enqueue_copy(
+        event = self.cl.enqueue_copy(
             self.queue, target, origin, byte_count=size, dst_offset=to, src_offset=source
         )
+        self._transfers.append(event)
 
     def launch(self, number: int, count: int, arguments: Any, row: int) -> None:
         kernel, group = self._kernels[number]
@@ -202,8 +203,10 @@ class Driver:
 
     def _forget_transfers(self) -> None:
         self.queue.finish()
-        self._transfers.clear()
-        self._staged_bytes = 0
+        transfers, self._transfers, self._staged_bytes = self._transfers, [], 0
+        # Finishing need not report a command that was dropped; waiting for its event must.
+        if transfers:
+            self.cl.wait_for_events(transfers)
 
     def wait(self, engine: Any) -> None:
         launches, self._launches = self._launches, []

@@ -66,11 +66,12 @@ class Memory:
             try:
                 grown = cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, size)
                 # A driver may put off finding the memory until it is first used.
-                cl.enqueue_fill_buffer(self._queue, grown, _JUNK, 0, _ALIGNMENT).wait()
+                if self.buffer is None:
+                    cl.enqueue_copy(self._queue, grown, np.full(_ALIGNMENT // 4, _JUNK))
+                else:
+                    cl.enqueue_copy(self._queue, grown, self.buffer, byte_count=used).wait()
             except cl.Error:
                 continue
-            if self.buffer is not None:
-                cl.enqueue_copy(self._queue, grown, self.buffer, byte_count=used)
             self._add_gap(self._size, size)
             self.buffer, self._size = grown, size
             return

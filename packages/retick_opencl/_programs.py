@@ -1,13 +1,15 @@
 """Building programs: once in a process, and from a cache on disk after that."""
 
+import contextlib
 import functools
+import os
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from retick import RetickError
 from retick._floats import pinned
-from retick.native._cache import open_cache
+from retick.native._cache import digest, open_cache
 from retick.native._includes import with_includes
 from retick_opencl._devices import Device, opencl
 
@@ -40,9 +42,28 @@ def build(device: Device, source: str, options: Sequence[str], what: str) -> Any
 
 @functools.lru_cache(maxsize=256)
 def _built(handle: Any, source: str, options: tuple[str, ...]) -> Any:
-    # With the headers in the text, every cache's key covers them. pyopencl keeps binaries for the
-    # drivers that have no cache of their own.
-    program = opencl().Program(context(handle), with_includes(source))
+    # With the headers in the text, every cache's key covers them.
+    cl, text = opencl(), with_includes(source)
     with warnings.catch_warnings(), pinned():
-        warnings.simplefilter("ignore", opencl().CompilerWarning)
-        return program.build(list(options), cache_dir=str(open_cache("opencl").folder))
+        warnings.simplefilter("ignore", cl.CompilerWarning)
+        if cl.characterize.has_src_build_cache(handle):
+            return _compiled(handle, text, options)
+        cache, platform = open_cache("opencl"), handle.platform
+        identity = (platform.name, platform.version, handle.name, handle.driver_version)
+        key = digest(*identity, *options, os.environ.get("PYOPENCL_BUILD_OPTIONS", ""), text)
+        if (kept := cache.library(key, ".bin")) is not None:
+            with contextlib.suppress(OSError, cl.Error):
+                program = cl.Program(context(handle), [handle], [kept.read_bytes()])
+                return program.build(list(options))
+        program = _compiled(handle, text, options)
+        with contextlib.suppress(OSError, cl.Error), cache.workshop() as folder:
+            (folder / "program.bin").write_bytes(program.binaries[0])
+            cache.put_library(key, folder / "program.bin")
+            cache.prune()
+        return program
+
+
+def _compiled(handle: Any, text: str, options: Sequence[str]) -> Any:
+    # False turns off pyopencl's own cache, whose lock outlives a killed process and then fails
+    # every later build.
+    return opencl().Program(context(handle), text).build(list(options), cache_dir=False)

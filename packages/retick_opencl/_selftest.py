@@ -16,7 +16,7 @@ from retick._floats import pinned
 from retick.native._cache import digest, open_cache
 from retick.native._includes import with_includes
 from retick_opencl import _programs
-from retick_opencl._devices import Device, build_options, group_size, opencl, shortcoming
+from retick_opencl._devices import Device, build_options, opencl, shortcoming
 
 _Array = NDArray[Any]
 
@@ -147,7 +147,7 @@ def _failures(device: Device, options: Sequence[str]) -> dict[str, list[str]]:
         results = np.zeros((len(_CASES), _COUNT), np.uint64)
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
         buffers = [cl.Buffer(context, flags, hostbuf=each) for each in (reals, whole, results)]
-        kernel(queue, (_COUNT,), (min(group_size(device), 32),), *buffers)
+        kernel(queue, (_COUNT,), None, *buffers).wait()
         cl.enqueue_copy(queue, results, buffers[2])
         outcomes = zip(_CASES, results, expected, strict=True)
         failed[name] = list({case[0]: None for case, got, due in outcomes if (got != due).any()})

@@ -38,7 +38,11 @@ class Record:
 
 
 class Folder:
-    """A job has a checkpoint and a note, with its measurements, which is always written second."""
+    """A job has a checkpoint and a note, with its measurements, which is always written second.
+
+    A checkpoint is named after its tick until its note is written, so it never replaces the one
+    that an earlier note describes.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -54,6 +58,7 @@ class Folder:
             record = Record(**head)
         except (OSError, ValueError, TypeError, LookupError, pa.ArrowException):
             return None
+        self._settle(job, record)
         return record if self._checkpoint(job, record).is_file() else None
 
     def load(self, job: RunJob, record: Record, *, with_checkpoint: bool = True) -> Progress:
@@ -78,16 +83,14 @@ class Folder:
     def store(self, job: RunJob, identity: str, progress: Progress) -> Record:
         earlier = self.record(job)
         record = Record(identity, progress.steps, progress.hash, progress.ended)
-        if earlier and self._checkpoint(job, earlier) == self._checkpoint(job, record):
-            # The note must never describe another checkpoint than the one beside it.
-            self._note(job).unlink(missing_ok=True)
-        write_whole(self._checkpoint(job, record), [progress.checkpoint])
+        write_whole(self._periodic(job, record), [progress.checkpoint])
         columns = {
             name: _one_list(pa.StructArray.from_arrays(map(arrow_array, pair), ["tick", "value"]))
             for name, pair in progress.series.items()
         }
         head = json.dumps({"version": VERSION, **vars(record)})
         _write(pa.table(columns).replace_schema_metadata({_KEY: head}), self._note(job))
+        self._settle(job, record)
         if earlier and self._checkpoint(job, earlier) != self._checkpoint(job, record):
             with suppress(OSError):
                 os.remove(self._checkpoint(job, earlier))
@@ -136,7 +139,16 @@ class Folder:
         return self.path / "jobs" / f"{job.id}.parquet"
 
     def _checkpoint(self, job: RunJob, record: Record) -> Path:
-        return self.path / (job.output if record.ended else periodic_name(job.output, record.steps))
+        return self.path / job.output if record.ended else self._periodic(job, record)
+
+    def _periodic(self, job: RunJob, record: Record) -> Path:
+        return self.path / periodic_name(job.output, record.steps)
+
+    def _settle(self, job: RunJob, record: Record) -> None:
+        """Give an ended job's checkpoint its last name, unless it has that."""
+        if record.ended:
+            with suppress(FileNotFoundError):
+                self._periodic(job, record).replace(self._checkpoint(job, record))
 
 
 def _write(table: Any, path: Path) -> None:

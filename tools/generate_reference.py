@@ -93,6 +93,15 @@ def describe_class(name: str, cls: type) -> Iterator[str]:
             title = name if node.name == "__init__" else node.name
             if not any(ast.unparse(each).endswith(".setter") for each in node.decorator_list):
                 members[title] = item(signature(title, node), node)
+    if isinstance(fields := getattr(cls, "_fields", None), dict):  # a colony's record
+        members.pop(name, None)
+        for key, field in fields.items():
+            shown = field.default
+            if isinstance(shown, enum.Enum):
+                shown = f"{type(shown).__name__}.{shown.name}"
+            elif hasattr(shown, "_fields"):
+                shown = f"{type(shown).__name__}()"
+            members[key] = item(f"{key} = {shown}")
     attributes = {
         node.attr
         for owner in nodes

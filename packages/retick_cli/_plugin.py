@@ -14,6 +14,8 @@ _COMMANDS = (
     "view",
     "render",
     "export",
+    "sweep",
+    "run-manifest",
 )
 
 

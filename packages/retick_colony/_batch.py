@@ -18,7 +18,6 @@ from retick_colony._controller import checked_dt
 from retick_colony._errors import BatchError
 from retick_colony._models import RunnableModel, controller_state, labels_of, native_simulation
 from retick_colony._periodic import PeriodicRun, refuse_existing
-from retick_colony._periodic import periodic_name as periodic_name
 from retick_colony._simulation import Simulation
 
 RunStopReason = Literal["step_limit", "cell_count", "model_exit"]

@@ -270,39 +270,39 @@ class NativeController:
 
         with one_tick(self._simulation, undo):
             if self._regulate is not None:
-                step = self._new_step()
+                step = self._new_step(dt)
                 step.columns._read_all()
-                self._apply(check_plan(self._regulate(step), self._simulation))
+                self._apply(check_plan(self._regulate(step), self._simulation), dt)
             self._reports = self._advance(dt)
             self._completed_steps += 1
 
-    def _new_step(self) -> ControllerStep:
+    def _new_step(self, dt: float) -> ControllerStep:
         simulation = self._simulation
         return ControllerStep(
-            simulation, None, self._completed_steps, simulation.time, self._rng, self._state
+            simulation, None, self._completed_steps, simulation.time, self._rng, self._state, dt
         )
 
-    def _apply(self, plan: CheckedPlan) -> None:
+    def _apply(self, plan: CheckedPlan, dt: float) -> None:
         for ids, fields in plan.updates:
             self._simulation.update_cells(ids, **fields)
         if len(plan.parents):
-            self._divide(plan)
+            self._divide(plan, dt)
         if len(plan.removals):
             self._simulation.remove_cells(plan.removals)
 
-    def _divide(self, plan: CheckedPlan) -> None:
+    def _divide(self, plan: CheckedPlan, dt: float) -> None:
         simulation = self._simulation
         callback: Any = self._on_division
         is_standard = getattr(callback, "__func__", None) is UniformLengthDivision.on_division
         if callback is None or (is_standard and type(self._rng) is random.Random):
             daughters = simulation.divide_cells(plan.parents, plan.fractions)
             if callback is not None:
-                callback.__self__._on_divisions(self._new_step(), plan.parents, *daughters)
+                callback.__self__._on_divisions(self._new_step(dt), plan.parents, *daughters)
             return
         for id, fraction in zip(plan.parents.tolist(), plan.fractions.tolist(), strict=True):
             parent = simulation.cell(id)
             first, second = map(simulation.cell, simulation.divide(id, fraction))
-            step = self._new_step()
+            step = self._new_step(dt)
             callback(step, DivisionEvent(parent, first, second))
             # Copying the colony at each division would be quadratic, so only a kept view does it.
             columns = weakref.ref(step.columns)

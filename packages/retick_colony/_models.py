@@ -79,9 +79,14 @@ def recorded_model(provenance: Mapping[str, Any]) -> tuple[str, int, dict[str, A
             "cells with a CellModeller model, call sim.loadFromPickle() in setup() and give "
             "--trust-legacy-pickle"
         )
+    if recorded is None:
+        raise BatchError(
+            "the checkpoint records no model, as one saved from a log or by a host does not, so no "
+            "controller can be resumed from it; resume one that `retick run --output` or "
+            "--checkpoint-every wrote, or leave the model out to let its cells only grow"
+        )
     try:
         any_object(recorded)
-        assert recorded is not None
         for key, rule in (("sha256", string), ("seed", u64), ("parameters", any_object)):
             check_at(key, rule, recorded.get(key))
     except Fault as fault:

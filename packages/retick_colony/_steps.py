@@ -117,7 +117,8 @@ class _Cells:
 class ControllerStep:
     """The colony as a callback finds it, with the controller's random stream and live state.
 
-    `cells` costs Python time for every cell, and `columns` for none.
+    `cells` costs Python time for every cell, and `columns` for none. `dt` is the length of the
+    step that is being taken.
     """
 
     simulation: Simulation
@@ -126,6 +127,7 @@ class ControllerStep:
     time: float  # type: ignore[misc]
     rng: random.Random  # type: ignore[misc]
     state: dict[str, Any]  # type: ignore[misc]
+    dt: float = 0.0
 
     @functools.cached_property
     def columns(self) -> CellColumns:

@@ -1,7 +1,6 @@
 """Gymnasium's two kinds of environment."""
 
 import copy
-import numbers
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from retick import Batch, Engine, RetickError
-from retick._arguments import shown
+from retick._arguments import shown, whole
 from retick._files import FilePath
 from retick_gym._episodes import Episodes, Logs, Mask, Model, batch_of
 from retick_gym._task import Task, each_leaf, shaped
@@ -124,7 +123,11 @@ class Env(gymnasium.Env[Any, Any]):
 
     def _observed(self) -> tuple[Any, Info]:
         episodes = self._episodes
-        info = {k: v[0] if v.ndim > 1 else v.item(0) for k, v in episodes.info().items()}
+        # Gymnasium's vector forms keep the type of a NumPy number, and of a bool only Python's.
+        info = {
+            key: array[0] if array.ndim > 1 or _is_numeric(array) else array.item(0)
+            for key, array in episodes.info().items()
+        }
         return _of_world(episodes.task, episodes.observe(), 0), info
 
 
@@ -159,7 +162,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         batch = batch_of(model, num_envs, parameters, {"backend": backend, "threads": threads})
         logs = None if record is None else Logs(record, record_when)
         self._episodes = Episodes(batch, task, max_episode_steps, logs)
-        self._generators: dict[int, np.random.Generator] = {}
+        self._sources: dict[int, tuple[np.random.Generator, int]] = {}
+        self._needs_reset: Mask = np.ones(len(batch), np.bool_)
         self._ended: Mask = np.zeros(len(batch), np.bool_)
         self.num_envs, self.render_mode = len(batch), render_mode
         self.single_observation_space = copy.deepcopy(task.observation_space)
@@ -177,6 +181,16 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         """The logs of the episodes that have ended."""
         return self._episodes.logs.finished if self._episodes.logs else []
 
+    @property  # type: ignore[misc]
+    def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
+        """Each world's generator."""
+        return tuple(self._source(world)[0] for world in range(self.num_envs))
+
+    @property
+    def np_random_seed(self) -> tuple[int, ...]:  # type: ignore[override]
+        """The seed of each world's generator."""
+        return tuple(self._source(world)[1] for world in range(self.num_envs))
+
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
     ) -> tuple[Any, Info]:
@@ -187,23 +201,25 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         mask = self.batch._checked_mask((options or {}).get("reset_mask", self._episodes.everyone))
         mask = self._episodes.everyone if mask is None else mask
         seeds: Any = [None] * self.num_envs if seed is None else seed
-        if isinstance(seeds, numbers.Integral):
-            super().reset(seed=int(seeds))
-            seeds = range(int(seeds), int(seeds) + self.num_envs)
+        if not isinstance(seeds, Sequence | np.ndarray):
+            first = whole("seed", seeds)
+            seeds = range(first, first + self.num_envs)
         if len(seeds) != self.num_envs:
             raise RetickError(
                 f"seed has {len(seeds)} values; give one number, or {self.num_envs} of them"
             )
-        for world in np.flatnonzero(mask).tolist():
-            given = None if seeds[world] is None else int(seeds[world])
-            if given is not None or world not in self._generators:
-                self._generators[world] = seeding.np_random(given)[0]
+        self._sources |= {
+            world: seeding.np_random(whole("a seed", seeds[world]))
+            for world in np.flatnonzero(mask).tolist()
+            if seeds[world] is not None
+        }
+        self._needs_reset &= ~mask
         self._begin(mask)
         return self._episodes.observe(), _masked(self._episodes.info(), mask)
 
     def step(self, actions: Any) -> tuple[Any, NDArray[np.float64], Mask, Mask, Info]:
         episodes, ended, mode = self._episodes, self._ended, self.autoreset_mode
-        if len(self._generators) < self.num_envs:
+        if self._needs_reset.any():
             raise ResetNeeded("step() came before the first reset(); call that first")
         if mode is AutoresetMode.DISABLED and ended.any():
             raise ResetNeeded(
@@ -228,9 +244,14 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def close_extras(self, **_: object) -> None:
         self._episodes.close()
 
+    def _source(self, world: int) -> tuple[np.random.Generator, int]:
+        if world not in self._sources:
+            self._sources[world] = seeding.np_random()
+        return self._sources[world]
+
     def _begin(self, mask: Mask) -> None:
         worlds = np.flatnonzero(mask).tolist()
-        self._episodes.begin(mask, [self._generators[world] for world in worlds])
+        self._episodes.begin(mask, [self._source(world)[0] for world in worlds])
         self._ended = self._ended & ~mask
 
     def _final(self, mask: Mask) -> Info:
@@ -247,8 +268,15 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         }
 
 
+def _is_numeric(array: NDArray[Any]) -> bool:
+    return issubclass(array.dtype.type, np.number)
+
+
 def _masked(info: dict[str, NDArray[Any]], mask: Mask) -> Info:
     """Each array for the worlds of `mask` alone, with that mask beside it."""
-    for array in info.values():
-        array[~mask] = 0
+    for key, array in info.items():
+        if array.ndim == 1 and array.dtype != np.bool_ and not _is_numeric(array):
+            info[key] = np.where(mask, array.astype(object), np.array(None))
+        else:
+            array[~mask] = 0
     return info | {f"_{key}": mask.copy() for key in info}

@@ -4,6 +4,7 @@ import logging
 import os
 import queue
 import signal
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import resource_tracker
@@ -12,12 +13,14 @@ from typing import Any, TypeVar
 from retick import RetickError
 from retick._arguments import whole
 from retick._extras import require
+from retick._log import emit
 
 Key = TypeVar("Key")
 
 _MOST_CALLS = 2000  # that the scheduler is told of at a time
 _MOST_BYTES = 1 << 28
 _CONNECT_SECONDS = 10
+_SILENT_SECONDS = 2.0  # between looks for workers, while no result comes
 _DIED = object()
 
 
@@ -36,6 +39,14 @@ def cluster(scheduler: Any, workers: int | None, calls: int) -> Iterator[Any]:
             # Sampling stacks for a dashboard that we do not show would only cost time.
             settings = {"distributed.worker.profile.enabled": False}
             stack.enter_context(dask.config.set(settings))
+            # Dask sets these for its workers in our own environment, and leaves them there.
+            names = (
+                "PYTHONHASHSEED",
+                "__DASK_PARENT_PID",
+                *dask.config.get("distributed.nanny.pre-spawn-environ"),
+            )
+            for name in set(names) - os.environ.keys():
+                stack.callback(os.environ.pop, name, None)
             with _deaf_to_ctrl_c():
                 scheduler = stack.enter_context(
                     distributed.LocalCluster(
@@ -61,6 +72,10 @@ def cluster(scheduler: Any, workers: int | None, calls: int) -> Iterator[Any]:
                     code="io_error",
                 ) from None
             stack.enter_context(client)
+        if client.status != "running" or client.asynchronous:
+            raise RetickError(
+                "the Dask client is closed or asynchronous; give a plain one, or its address"
+            )
         yield client
 
 
@@ -95,10 +110,10 @@ def spread(
 
     Yields each key, as it ends, with its result, or a `RetickError` if its workers died of it.
     """
-    common = client.submit(_itself, _Opaque(shared), pure=False)
+    common = _submit(client, _itself, _Opaque(shared))
 
     def submit(argument: object) -> Any:
-        return client.submit(_call, function, common, _Opaque(argument), pure=False)
+        return _submit(client, _call, function, common, _Opaque(argument))
 
     # Dask blames a worker's death on the calls that it had queued too, so each is tried alone.
     suspects = []
@@ -113,6 +128,14 @@ def spread(
         yield call[0], died if result is _DIED else result
 
 
+def _submit(client: Any, *call: object) -> Any:
+    import dask
+
+    # Dask would advise scattering a large checkpoint, but what is scattered dies with its worker.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": 1 << 62}):
+        return client.submit(*call, pure=False)
+
+
 def _results(
     client: Any,
     submit: Callable[[object], Any],
@@ -121,7 +144,7 @@ def _results(
 ) -> Iterator[tuple[tuple[Key, object, int], Any]]:
     ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
     running: dict[Any, tuple[Key, object, int]] = {}
-    waiting, held = iter(calls), 0
+    waiting, held, watch = iter(calls), 0, _WorkerWatch(client)
     try:
         while True:
             while len(running) < _MOST_CALLS and held < _MOST_BYTES:
@@ -133,13 +156,39 @@ def _results(
             if not running:
                 return
             while_waiting()
-            with suppress(queue.Empty):
+            try:
                 call = running.pop(future := ended.get(timeout=0.25))
+            except queue.Empty:
+                watch.look()
+            else:
                 held -= call[2]
                 yield call, _outcome(client, future)
     finally:
         if running and client.status == "running":
             client.cancel(list(running))
+
+
+class _WorkerWatch:
+    """Says so when a scheduler has no workers. We wait on, since a batch queue may start some."""
+
+    def __init__(self, client: Any) -> None:
+        self._client, self._due = client, time.monotonic() + _SILENT_SECONDS
+        self._looks_in_vain = 0
+
+    def look(self) -> None:
+        if time.monotonic() < self._due or self._client.status != "running":
+            return
+        with suppress(OSError):
+            self._looks_in_vain = 0 if self._client.nthreads() else self._looks_in_vain + 1
+            # The first may have fallen between a worker's death and its restart.
+            if self._looks_in_vain == 2:
+                address = self._client.scheduler.address
+                message = (
+                    f"the scheduler has no workers, so nothing runs until one joins; start one "
+                    f"with `dask worker {address} --nthreads 1`, or wait for your batch queue"
+                )
+                emit("warn", "cluster", "no_workers", message)
+        self._due = time.monotonic() + _SILENT_SECONDS
 
 
 def _outcome(client: Any, future: Any) -> object:

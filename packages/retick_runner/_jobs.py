@@ -11,6 +11,7 @@ from pathlib import Path
 
 from retick import Engine, RetickError
 from retick._log import showing_info
+from retick._plugins import standing
 from retick_runner import _parcels
 from retick_runner._colony_columns import Census, colony_of
 from retick_runner._job_runs import JobRun
@@ -95,12 +96,21 @@ def _started(sweep: Sweep, task: Task, file: str, scratch: Path) -> Iterator[Job
     with ExitStack() as lock:
         lock.enter_context(_python)
         model = _parcels.opened(sweep.parcel, file)
-        # A manifest always has a dt, which is 0 if a sweep was given none.
-        job = JobRun(task.job, model, task.job.dt or None, threads=sweep.threads, saved=saved)
+        with standing(_plugins(sweep.parcel)):
+            # A manifest always has a dt, which is 0 if a sweep was given none.
+            job = JobRun(task.job, model, task.job.dt or None, threads=sweep.threads, saved=saved)
         with job.run:
             if isinstance(job.run.model, Engine):
                 lock.close()
             yield job
+
+
+def _plugins(parcel: Parcel) -> list[str]:
+    if not parcel.plugins:
+        return []
+    import distributed
+
+    return _parcels.plugin_files(parcel, distributed.get_worker().local_directory)
 
 
 def _advance(job: JobRun, key: tuple[str, str], scratch: Path) -> Progress:

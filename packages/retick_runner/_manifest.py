@@ -16,13 +16,13 @@ from retick._files import FilePath, path_bytes
 from retick._reading import read_bytes
 from retick_checkpoint import _json_rules as rules
 from retick_checkpoint._json_text import Fault, parse
-from retick_colony._batch import periodic_name
+from retick_colony._periodic import SUFFIX, periodic_name
 
 FORMATS = ("microsimulator-run-manifest", "cellmodeller2-run-manifest")
 BACKENDS = ("cpu", "metal", "cuda", "interp", "native", "opencl")
 MAX_BYTES = 2**24
 
-_PERIODIC = re.compile(r"(.*)\.step-([0-9]{8,20})(\.cm2\.json|\.json|\.rtk)", re.DOTALL)
+_PERIODIC = re.compile(rf"(.*)\.step-([0-9]{{8,20}})({SUFFIX})", re.DOTALL)
 
 
 class RunManifestError(RetickError, ValueError):

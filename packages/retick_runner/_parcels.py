@@ -7,14 +7,16 @@ import os
 import pickle
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import FunctionType
 
 from retick import RetickError
+from retick._files import FilePath, path_bytes
 from retick._source import Origin
+from retick._writing import write_whole
 from retick_runner._fingerprint import annotation_names, fingerprint
 from retick_runner._models import Build, Model, open_model
 
@@ -30,11 +32,13 @@ class Parcel:
     pickled: bytes | None
     check: str
     """The digest of what is sent."""
+    plugins: tuple[bytes, ...] = ()
 
     @property
     def identity(self) -> str:
         """Equal for two parcels, even from different processes, if they hold the same model."""
-        return self.check if self.pickled is None else self.sha256
+        own = self.check if self.pickled is None else self.sha256
+        return own + "".join(hashlib.sha256(plugin).hexdigest() for plugin in self.plugins)
 
 
 def pack(model: str | os.PathLike[str] | Build) -> tuple[Parcel, Model]:
@@ -50,6 +54,27 @@ def pack(model: str | os.PathLike[str] | Build) -> tuple[Parcel, Model]:
     if os.path.isfile(model):
         _add_imports(file.parent, files[file.name], files)
     return Parcel(file.name, opened.sha256, files, None, _check(files, None)), opened
+
+
+def with_plugins(parcel: Parcel, paths: Iterable[FilePath]) -> Parcel:
+    if isinstance(paths, str | bytes | os.PathLike):
+        raise RetickError(f"plugins is {paths!r}; give a list of paths")
+    plugins = []
+    for name in (os.fsdecode(path_bytes(path)) for path in paths):
+        if not os.path.isfile(name) or not os.access(name, os.R_OK):
+            raise RetickError(f"there is no plugin {name!r}; give its path", code="io_error")
+        plugins.append(Path(name).read_bytes())
+    return replace(parcel, plugins=tuple(plugins))
+
+
+def plugin_files(parcel: Parcel, folder: str) -> list[str]:
+    """Each has one name for good, since a process keeps every library that it has loaded."""
+    paths = []
+    for plugin in parcel.plugins:
+        paths.append(os.path.join(folder, f"plugin-{hashlib.sha256(plugin).hexdigest()}.so"))
+        if not os.path.exists(paths[-1]):
+            write_whole(paths[-1], [plugin])
+    return paths
 
 
 @contextmanager

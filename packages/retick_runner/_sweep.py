@@ -25,7 +25,7 @@ from retick_runner._cluster import cluster, spread
 from retick_runner._jobs import Progress, Sweep, Task
 from retick_runner._manifest import BACKENDS, RunJob, load_run_manifest, manifest_bytes
 from retick_runner._models import Build, start
-from retick_runner._parcels import Parcel, pack
+from retick_runner._parcels import Parcel, pack, with_plugins
 from retick_runner._series import Series, continued
 
 if TYPE_CHECKING:
@@ -64,6 +64,7 @@ def sweep(
     scheduler: object = None,
     backend: str = "auto",
     threads: int = 1,
+    plugins: Iterable[FilePath] = (),
     overwrite: bool = False,
     progress: Callable[[SweepProgress], object] | None = None,
 ) -> Any:
@@ -72,11 +73,13 @@ def sweep(
     A job that fails has its `error` in its row. With `output`, that folder gets the manifest, the
     checkpoints and the table, and a second call runs only what is left. `scheduler` is a Dask
     address, cluster or client; without it, `workers` processes are started on this machine.
+    `plugins` are libraries of systems in C, which are sent with the model.
     """
     require("sweep", "distributed", "pyarrow")
     from retick_runner._results import Folder
 
     parcel, opened = pack(model)
+    parcel = with_plugins(parcel, plugins)
     if dt is None and opened.is_legacy:
         # It says its time step only as it is set up.
         with start(opened, backend="interp", threads=1) as run:
@@ -258,7 +261,7 @@ class _Ledger:
 
     def _check(self, job: RunJob, record: "Record") -> None:
         if record.identity != self._identity:
-            what = "another version of the model, or another dt or cell count"
+            what = "another version of the model or its plugins, or another dt or cell count"
         elif record.steps > job.maximum_steps:
             what = f"{record.steps} ticks, which is more than {job.maximum_steps}"
         else:

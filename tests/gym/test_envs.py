@@ -19,7 +19,17 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv  # noqa: E402
 from examples import cart_pole  # noqa: E402
 from retick_gym import Env, Task, VectorEnv  # noqa: E402
 
-POLE = dataclasses.replace(cart_pole.TASK, info=lambda worlds: {"tick": worlds.ticks})
+POLE = dataclasses.replace(
+    cart_pole.TASK,
+    info=lambda worlds: {
+        "tick": worlds.ticks,
+        "hash": worlds.state_hashes(),
+        "x": cart_pole.observe(worlds)[:, 0],
+        "seen": cart_pole.observe(worlds),
+        "stopped": worlds.stopped,
+        "word": np.where(worlds.stopped, "down", "up"),
+    },
+)
 ARENA = Task(
     observation_space=spaces.Dict(
         places=spaces.Box(0, 48, (8, 2)), state=spaces.Tuple([spaces.Discrete(3, start=-1)])
@@ -118,8 +128,8 @@ def test_the_vector_form_gives_what_sync_vector_env_gives(name, mode, request):
 
     def same(call):
         mine, reference = call(ours), call(theirs)
-        np.testing.assert_equal(plain(mine), plain(reference))
-        assert data_equivalence(mine[:-1], reference[:-1], exact=True)
+        assert data_equivalence(plain(mine), plain(reference), exact=True)
+        assert ours.np_random_seed == theirs.np_random_seed
         return mine
 
     ours.action_space.seed(0)
@@ -178,6 +188,12 @@ def test_a_bad_task_or_action_is_explained(pole, change, action, words):
         env = Env(pole, dataclasses.replace(POLE, **change))
         env.reset()
         env.step(action)
+
+
+@pytest.mark.parametrize("seed", [1.5, -1, [1, 2.5], "ab"])
+def test_a_seed_is_a_whole_number(pole, seed):
+    with pytest.raises(rt.RetickError, match=r"seed is .*; give an integer"):
+        VectorEnv(pole, POLE, 2).reset(seed=seed)
 
 
 def test_stepping_needs_a_reset(pole):

@@ -9,12 +9,23 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from structlog.testing import capture_logs
 
 import retick as rt
 import retick_checkpoint
 from retick_cli import main
-from retick_runner import _job_runs, _jobs, _parcels, load, load_run_manifest, start, sweep
+from retick_runner import (
+    _cluster,
+    _job_runs,
+    _jobs,
+    _parcels,
+    load,
+    load_run_manifest,
+    start,
+    sweep,
+)
 from tests.cli.commands import RETICK, started, wait_until
+from tests.embedding.toolchain import EXAMPLES, build, needs
 
 distributed = pytest.importorskip("distributed", reason="needs the extra: pip install '.[sweep]'")
 pq = pytest.importorskip("pyarrow.parquet", reason="needs the extra: pip install '.[sweep]'")
@@ -384,6 +395,56 @@ def build(context):
         simulation, rng=context.rng, model_id="switch", model_version=1, regulate=regulate
     )
 """
+
+
+@needs("cc")
+def test_a_plugin_goes_to_the_workers_and_is_part_of_the_model(client, capsys):
+    build("medics.so", EXAMPLES / "plugin" / "medics.c")
+    command = "sweep arena --seeds 3 --parameter count=20 --backend interp --output out".split()  # noqa: SIM905
+    command += ["--scheduler", client.scheduler.address]
+    for ticks in "10", "20":
+        assert main([*command, "--ticks", ticks, "--plugin", "medics.so"]) == 0
+    with load("arena", seed=3, parameters={"count": 20}, backend="interp") as engine:
+        engine.load_plugin("medics.so")
+        engine.step(20)
+        wanted = f"{engine.state_hash():016x}"
+    assert pq.read_table("out/results.parquet")["hash"].to_pylist() == [wanted]
+    assert main(["run-manifest", "out/manifest.json", "--overwrite", "--plugin", "medics.so"]) == 0
+    assert f"hash={wanted}" in capsys.readouterr().out
+    for plugin, cause in ([], "or its plugins"), (["--plugin", "a.so"], "no plugin 'a.so'"):
+        assert main([*command, "--ticks", "20", *plugin]) == 2
+        assert cause in capsys.readouterr().err
+
+
+def test_a_scheduler_with_no_workers_is_reported_and_waited_for(monkeypatch):
+    monkeypatch.setattr(_cluster, "_SILENT_SECONDS", 0)
+    options = {"processes": False, "n_workers": 0, "host": "127.0.0.1", "protocol": "tcp"}
+    with (
+        distributed.LocalCluster(**options, dashboard_address="127.0.0.1:0") as empty,
+        _cluster.cluster(empty, None, 1) as client,
+        capture_logs() as events,
+    ):
+        calls, grow = [("key", 3, 0)], lambda: events and empty.scale(1)
+        assert list(_cluster.spread(client, pow, 2, calls, grow)) == [("key", 8)]
+        assert [event["event"] for event in events] == ["cluster/no_workers"]
+        assert f"dask worker {empty.scheduler_address}" in events[0]["message"]
+    with pytest.raises(rt.RetickError, match="client is closed"):
+        run(client)
+
+
+def test_the_local_cluster_leaves_our_environment_as_it_was(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setenv("MKL_NUM_THREADS", "7")
+    before = dict(os.environ)
+    with _cluster.cluster(None, 1, 1) as client:
+        assert client.submit(os.getenv, "OMP_NUM_THREADS").result() == "1"
+    assert os.environ == before
+
+
+@pytest.mark.filterwarnings("error:Sending large graph")
+def test_a_large_checkpoint_is_sent_without_dasks_advice(client):
+    calls = [("key", bytes(11 << 20), 0)]
+    assert list(_cluster.spread(client, lambda _, data: len(data), 0, calls)) == [("key", 11 << 20)]
 
 
 def test_a_type_of_cell_that_is_absent_counts_as_zero(client):

@@ -18,6 +18,7 @@ import pytest
 
 import retick as rt
 from retick_cli import main
+from tests.manual import pages
 
 CODE = ("python", "c", "sh")
 DATA = {"json": json.loads, "toml": tomllib.loads, "yaml": str, "text": str}
@@ -88,6 +89,14 @@ def require(need):
             (pytest.fail if os.environ.get("RETICK_REQUIRE_OPENCL") else pytest.skip)(str(error))
     elif not (shutil.which(need) or importlib.util.find_spec(need)):
         pytest.skip(f"the rest of the page needs {need}")
+
+
+def follow(page, request):
+    found = list(faults(blocks := pages.blocks(page)))
+    assert not found, "\n".join(found)
+    reader = Reader(request)
+    for block in blocks:
+        reader.follow(block)
 
 
 class Reader:

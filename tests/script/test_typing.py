@@ -1,4 +1,4 @@
-"""Models pass mypy --strict, and the language reference's examples run."""
+"""Models pass mypy --strict, the language reference's examples among them."""
 
 import re
 import subprocess

@@ -1,4 +1,4 @@
-"""Write docs/c-reference.md from the headers that <retick/retick.h> includes."""
+"""The text of docs/c-reference.md, from the headers that <retick/retick.h> includes."""
 
 import re
 from collections.abc import Iterator
@@ -19,8 +19,8 @@ SCAFFOLDING = re.compile(
 OPENING = """\
 # C reference
 
-`tools/describe_c_api.py` writes this page from the headers. [Embedding in C](embedding-c.md) is the
-guide. What `<retick/unstable.h>` adds is not here, since any release may change it.
+`python -m tools.interface` writes this page from the headers. [Embedding in C](embedding-c.md) is
+the guide. What `<retick/unstable.h>` adds is not here, since any release may change it.
 """
 
 
@@ -68,7 +68,7 @@ def dedented(code: list[str]) -> Iterator[str]:
             column = None
 
 
-def reference() -> str:
+def page() -> str:
     index, sections = ["| Header | Holds |", "|---|---|"], []
     for header in headers():
         (introduction, _), *rest = entries(header.read_text(encoding="utf-8"))
@@ -79,7 +79,3 @@ def reference() -> str:
             block = "\n".join(["```c", *dedented(code), "```"]) if code else ""
             sections.append("\n".join(filter(None, [block, prose(comment)])))
     return "\n\n".join([OPENING.strip(), "\n".join(index), *sections]) + "\n"
-
-
-if __name__ == "__main__":
-    PAGE.write_text(reference(), encoding="utf-8")

@@ -1,7 +1,4 @@
-"""Write docs/python-reference.md from the signatures and docstrings of the public names.
-
-Usage: generate_reference.py, in an environment that has Retick and its extra `gym`.
-"""
+"""The text of docs/python-reference.md, from the signatures and docstrings of the public names."""
 
 import ast
 import enum
@@ -13,6 +10,7 @@ import tomllib
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs" / "python-reference.md"
@@ -21,13 +19,16 @@ HEAD = """\
 
 Every public name, with its signature and docstring. A name that is not here is private. Start with
 the [embedding guide](embedding-python.md); [scripts.md](scripts.md) explains the names that scripts
-use. `tools/generate_reference.py` writes this page, and a test holds it to the code.
+use. `python -m tools.interface` writes this page, and a test holds it to the code.
 """
 
 
+def project() -> dict[str, Any]:
+    return tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+
+
 def packages() -> list[str]:
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-    names = [Path(path).name for path in project["tool"]["scikit-build"]["wheel"]["packages"]]
+    names = [Path(path).name for path in project()["tool"]["scikit-build"]["wheel"]["packages"]]
     names.remove("retick_cli")
     return [name for name in names if hasattr(importlib.import_module(name), "__all__")]
 
@@ -76,15 +77,24 @@ def item(title: str, node: ast.FunctionDef | None = None) -> str:
     return f"- `{title}`" + f"\n{wrapped}" * bool(text)
 
 
+def lineage(cls: type) -> list[ast.ClassDef]:
+    return [node for node in map(definition_of, cls.__mro__) if isinstance(node, ast.ClassDef)]
+
+
 def describe_class(name: str, cls: type) -> Iterator[str]:
-    nodes = [node for node in map(definition_of, cls.__mro__) if isinstance(node, ast.ClassDef)]
     bases = [base.__name__ for base in cls.__bases__ if issubclass(base, BaseException)]
     yield f"\n### {name}" + "".join(f" ({base})" for base in bases) + "\n"
-    if text := ast.get_docstring(nodes[0]):
+    if text := ast.get_docstring(lineage(cls)[0]):
         yield f"{text}\n"
     if issubclass(cls, enum.Enum):
         yield textwrap.fill(", ".join(f"`{member}`" for member in cls.__members__), 100)
         return
+    yield from (text for member, text in members_of(name, cls).items() if member[0] != "_")
+
+
+def members_of(name: str, cls: type) -> dict[str, str]:
+    """The entry for each member that our own source gives a class. `name` is its constructor's."""
+    nodes = lineage(cls)
     members: dict[str, str] = {}
     for node in (each for owner in reversed(nodes) for each in owner.body):
         if isinstance(node, ast.AnnAssign):
@@ -110,8 +120,7 @@ def describe_class(name: str, cls: type) -> Iterator[str]:
         and isinstance(node.ctx, ast.Store)
         and ast.unparse(node.value) == "self"
     }
-    members |= {each: item(each) for each in sorted(attributes - members.keys())}
-    yield from (text for member, text in members.items() if not member.startswith("_"))
+    return members | {each: item(each) for each in sorted(attributes - members.keys())}
 
 
 def describe_package(name: str) -> Iterator[str]:
@@ -132,7 +141,3 @@ def describe_package(name: str) -> Iterator[str]:
 def page() -> str:
     text = "\n".join([HEAD, *(line for name in packages() for line in describe_package(name))])
     return text.replace("\n\n\n", "\n\n").rstrip() + "\n"
-
-
-if __name__ == "__main__":
-    PAGE.write_text(page(), encoding="utf-8")

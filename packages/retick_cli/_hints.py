@@ -6,4 +6,4 @@ import shlex
 
 def command_name() -> str:
     """Return what the user typed to start us: a checkout's `tools/retick` is not on the PATH."""
-    return shlex.quote(os.environ.get("RETICK_COMMAND", "retick"))
+    return shlex.quote(os.environ.get("_RETICK_COMMAND", "retick"))

@@ -48,11 +48,6 @@ def test_the_main_header_includes_every_stable_one_and_no_other():
     assert named == {header.name for header in stable}
 
 
-def test_the_reference_follows_the_headers():
-    is_current = describe_c_api.PAGE.read_text(encoding="utf-8") == describe_c_api.reference()
-    assert is_current, "a header has changed; run .venv/bin/python -m tools.interface"
-
-
 def test_each_def_and_each_report_has_room_to_grow():
     text = "".join(header.read_text() for header in HEADERS)
     structs = re.findall(r"^typedef struct (\w+) \{(.*?)^\}", text, re.MULTILINE | re.DOTALL)

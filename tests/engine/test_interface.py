@@ -51,21 +51,7 @@ def build(context: rt.Context) -> rt.Engine:
     return engine
 
 
-EXPORTS = """
-    bool
-    Batch
-    Clock Config ConfigWatcher Context Engine ErrorCode RetickError Rows RunReport ScriptError
-    Snapshot World columns instruction_sets
-    HostSystem Position2D System component event function host_system input resource system
-    Array Entity f32 f64 fx i32 i64 real u32 u64 vec2 vec3
-    Commands Emit Events Grid Inputs Lookup Mut Neighbours Random Site Tick Total With Without
-    atan2 ceil check clamp cos cross distance dot exp floor from_raw length lerp log normalize pow
-    raw round sin sqrt tan trace
-"""
-
-
-def test_the_package_exports_exactly_these_names():
-    assert sorted(rt.__all__) == sorted(EXPORTS.split())
+def test_the_package_shows_no_name_that_it_does_not_export():
     public = {name for name in vars(rt) if not name.startswith(("_", "@py"))}
     assert public - {"native", "script"} == set(rt.__all__)
 

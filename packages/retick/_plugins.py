@@ -25,11 +25,11 @@ _standing: list[str] = []
 @contextmanager
 def standing(paths: Sequence[str]) -> Iterator[None]:
     """Within the block, give these plugins to each engine that a file or a model makes."""
-    _standing[:] = paths
+    before, _standing[:] = [*_standing], paths
     try:
         yield
     finally:
-        _standing.clear()
+        _standing[:] = before
 
 
 def load_standing(program: Program) -> None:

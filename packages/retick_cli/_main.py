@@ -2,7 +2,6 @@
 
 import argparse
 import errno
-import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -27,6 +26,7 @@ from retick_cli import (
     _replay,
     _run,
     _run_manifest,
+    _streams,
     _sweep,
     _view,
 )
@@ -63,6 +63,7 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit code."""
+    _streams.print_anything()
     parser = _Parser(prog="retick", description="Run deterministic simulations.")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
     for name, module in COMMANDS.items():
@@ -101,14 +102,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(arguments.command, f"io_error | cannot write {place}: {error.strerror}; make room")
         return FAILED
     finally:
-        _drop_unwritten()
+        _streams.drop_unwritten()
     return code
-
-
-def _drop_unwritten() -> None:
-    """Python flushes again as it exits, and would fail then on a closed pipe or a full disk."""
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        try:
-            stream.flush()
-        except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

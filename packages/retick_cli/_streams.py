@@ -1,7 +1,8 @@
-"""Output that no locale can stop."""
+"""The standard streams, which no locale, closed pipe or full disk may trip up."""
 
 import codecs
 import io
+import os
 import sys
 
 
@@ -14,7 +15,18 @@ def print_anything() -> None:
 
 
 def _spell(error: UnicodeError) -> tuple[str | bytes, int]:
+    if not isinstance(error, UnicodeEncodeError):
+        raise error
     try:
         return codecs.lookup_error("surrogateescape")(error)
     except UnicodeError:
         return codecs.backslashreplace_errors(error)
+
+
+def drop_unwritten() -> None:
+    """Python flushes again as it exits, and would fail then on a closed pipe or a full disk."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -48,6 +48,7 @@ def execute(arguments: Namespace) -> int:
         raise Refusal("--grid names one parameter twice; give all its values in one list")
     names = "seeds ticks output dt stop_cell_count checkpoint_every workers scheduler backend"
     options = {name: getattr(arguments, name) for name in [*names.split(), "threads", "overwrite"]}
+    options["plugins"] = arguments.standing_plugins or ()
     latest: list[SweepProgress] = []
     try:
         with (

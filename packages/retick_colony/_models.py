@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from retick import RetickError
 from retick._arguments import shown
 from retick._files import FilePath
+from retick._locale import as_text
 from retick._model_errors import model_code
 from retick._model_files import checked_digest, importing_beside, read_model, run_file
 from retick_checkpoint._json_rules import any_object, check_at, string, u64
@@ -67,7 +68,8 @@ def model_provenance(file: str | None, sha256: str | None, context: ModelContext
         parameters = json_copy(context._parameters)
     except Fault:
         parameters = None
-    return {"path": file, "sha256": sha256, "seed": context.seed, "parameters": parameters}
+    path = file and as_text(file)
+    return {"path": path, "sha256": sha256, "seed": context.seed, "parameters": parameters}
 
 
 def recorded_model(provenance: Mapping[str, Any]) -> tuple[str, int, dict[str, Any]]:

@@ -13,6 +13,7 @@ from typing import Any
 from retick import RetickError
 from retick._arguments import advice, shown
 from retick._files import FilePath, path_bytes
+from retick._locale import as_path, as_text
 from retick._reading import read_bytes
 from retick_checkpoint import _json_rules as rules
 from retick_checkpoint._json_text import Fault, parse
@@ -129,7 +130,7 @@ def manifest_bytes(jobs: Sequence[RunJob]) -> bytes:
         json.dumps(
             {
                 "id": job.id,
-                "model": {"path": job.model, "sha256": job.sha256},
+                "model": {"path": as_text(job.model), "sha256": job.sha256},
                 "backend": job.backend,
                 "device_index": job.device_index,
                 "seed": job.seed,
@@ -138,7 +139,7 @@ def manifest_bytes(jobs: Sequence[RunJob]) -> bytes:
                     key: getattr(job, key) for key in ("maximum_steps", "dt", "cell_count")
                 },
                 "checkpoint_every": job.checkpoint_every,
-                "output": job.output,
+                "output": as_text(job.output),
             }
         )
         for job in jobs
@@ -151,7 +152,8 @@ def manifest_bytes(jobs: Sequence[RunJob]) -> bytes:
 
 def _job(given: dict[str, Any]) -> RunJob:
     model, stopping = given.pop("model"), given.pop("stopping")
-    return RunJob(model=model["path"], sha256=model["sha256"], **stopping, **given)
+    given["output"] = as_path(given["output"])
+    return RunJob(model=as_path(model["path"]), sha256=model["sha256"], **stopping, **given)
 
 
 def _check_apart(jobs: Sequence[RunJob], source: Path) -> None:
@@ -160,10 +162,7 @@ def _check_apart(jobs: Sequence[RunJob], source: Path) -> None:
         raise Fault("it is empty; list at least one job", ".jobs")
 
     def full(path: str) -> str:
-        try:
-            return os.path.normcase(os.path.realpath(source.parent / path))
-        except UnicodeError:
-            raise Fault(f"this locale cannot spell {path!a:.200}; set PYTHONUTF8=1") from None
+        return os.path.normcase(os.path.realpath(source.parent / path))
 
     ids: set[str] = set()
     finals = {full(path): "an input" for path in {source.name, *(job.model for job in jobs)}}

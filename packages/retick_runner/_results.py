@@ -50,7 +50,8 @@ class Folder:
     def record(self, job: RunJob) -> Record | None:
         """None unless the note and its checkpoint are both there, and the note is whole."""
         try:
-            head = json.loads(pq.read_schema(self._note(job)).metadata[_KEY])
+            with self._note(job).open("rb") as note:
+                head = json.loads(pq.read_schema(note).metadata[_KEY])
             if (version := head.pop("version")) > VERSION:
                 raise RetickError(
                     f"{self._note(job)} has version {version}, from a later Retick; upgrade"
@@ -63,7 +64,7 @@ class Folder:
 
     def load(self, job: RunJob, record: Record, *, with_checkpoint: bool = True) -> Progress:
         try:
-            table = pq.read_table(self._note(job), use_threads=False)
+            table = pq.read_table(pa.BufferReader(self._note(job).read_bytes()), use_threads=False)
             checkpoint = self._checkpoint(job, record).read_bytes() if with_checkpoint else b""
         except (OSError, pa.ArrowException) as error:
             raise RetickError(

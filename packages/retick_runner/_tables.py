@@ -1,6 +1,7 @@
 """Tables that are written a few rows at a time, as Parquet or CSV."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,7 @@ class TableFile:
         self._parts: list[Mapping[str, NDArray[Any]]] = []
         self._held = self.rows = 0
         self._writer: Any = None
+        self._open = ExitStack()
 
     def add(self, columns: Mapping[str, NDArray[Any]]) -> None:
         """The arrays must not change afterwards."""
@@ -47,11 +49,8 @@ class TableFile:
             self._flush()
 
     def close(self) -> None:
-        try:
+        with self._open:
             self._flush()
-        finally:
-            if self._writer is not None:
-                self._writer.close()
 
     def _flush(self) -> None:
         parts, self._parts, self._held = self._parts, [], 0
@@ -60,13 +59,18 @@ class TableFile:
         columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         columns = _flat(columns) if self._csv else columns
         table = pa.table({name: arrow_array(values) for name, values in columns.items()})
-        if self._writer is None and self._csv:
-            self._writer = pyarrow.csv.CSVWriter(self._path, table.schema)
-        elif self._writer is None:
-            self._writer = pyarrow.parquet.ParquetWriter(
-                self._path, table.schema, compression="zstd", use_dictionary=["tick"]
-            )
+        if self._writer is None:
+            self._writer = self._open.enter_context(self._new_writer(table.schema))
         self._writer.write_table(table)
+
+    def _new_writer(self, schema: Any) -> Any:
+        # Arrow would take a path for UTF-8, whatever the locale.
+        file = self._open.enter_context(self._path.open("wb"))
+        if self._csv:
+            return pyarrow.csv.CSVWriter(file, schema)
+        return pyarrow.parquet.ParquetWriter(
+            file, schema, compression="zstd", use_dictionary=["tick"]
+        )
 
 
 def _flat(columns: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:

@@ -268,3 +268,37 @@ def test_a_terminal_shows_progress(flags, shown):
         os.close(ours)
         assert summary(process.stdout.read()) == (30, "ok")
     assert (b"30/30" in screen) == shown
+
+
+@pytest.mark.parametrize("flag", ["-h", "--help"])
+def test_help_names_each_of_laiges_flags_and_exits_0(cli, flag):
+    result = cli("run", flag)
+    flags = [
+        "headless",
+        "ticks",
+        "replay",
+        "prof-out",
+        "budget-report",
+        "budgets",
+        "fail-on-budget",
+    ]
+    assert result.returncode == 0 and all(f"--{name} " in result.stdout for name in flags)
+
+
+@pytest.mark.parametrize("ticks", ["+5", " 5", "0x10", "1_0", "\N{FULLWIDTH DIGIT FIVE}", ""])
+def test_a_count_of_ticks_is_decimal_digits_alone(cli, ticks):
+    result = cli("run", "--headless", HEADLESS, "--ticks", ticks)
+    assert (result.returncode, result.stdout) == (2, "") and "--ticks" in result.stderr
+
+
+def test_a_config_beyond_a_mebibyte_is_malformed(cli):
+    Path("c.json").write_text('{"version": 1}'.ljust(2**20 + 1))
+    result = cli("run", "--headless", "c.json", "--ticks", 1)
+    assert result.returncode == 2 and "config: malformed_input" in result.stderr
+
+
+def test_a_schedule_that_fails_exits_1_with_its_status_and_no_tick(cli):
+    Path("m.py").write_text(FAILING.replace("@rt.system", "@rt.system(after='nobody')"))
+    result = cli("run", "m.py", "--ticks", 1, "--backend", "interp")
+    assert (result.returncode, summary(result.stdout)) == (1, (0, "invalid_argument"))
+    assert "'nobody'" in result.stderr

@@ -53,7 +53,9 @@ def test_digests_equal_the_published_vectors(tmp_path):
 @pytest.mark.parametrize("version", range(1, 10))
 def test_each_version_loads_exactly_and_gets_the_defaults_of_later_ones(version, tmp_path):
     bundle = rc.load_checkpoint_bundle(FIXTURES / f"v{version}.json")
-    again = saved(bundle.simulation, tmp_path / "a.json")["simulation"]
+    written = saved(bundle.simulation, tmp_path / "a.json")
+    again = written["simulation"]
+    assert written["version"] == 9
     assert contains(again, fixture(version)["simulation"])
     assert bundle.schema_version == version
     assert bundle.controller == ({"count": 2**64 - 1} if version >= 4 else None)
@@ -97,6 +99,7 @@ FAULTS = [
     ("format", "other"),
     ("extra", 1),
     ("controller", GONE),
+    ("channel_metadata", GONE),
     ("producer", []),
     ("provenance", None),
     ("source_backend.kind", "opencl"),

@@ -15,7 +15,7 @@ import retick as rt
 import retick_colony as rc
 import retick_runner
 from tests.chemistry.test_coupling import SHEAR, flowing
-from tests.controllers.models import NAME, colony, controller, everything, saved
+from tests.controllers.models import NAME, colony, controller, everything, saved, signed
 from tests.controllers.test_checkpoints import fixture
 from tests.controllers.test_controller import dividing
 from tests.controllers.test_runs import COUNTER
@@ -184,3 +184,76 @@ def test_json_is_synced_whole_before_it_replaces_the_last(monkeypatch):
     with pytest.raises(rt.RetickError, match="No space"):
         rc.save_checkpoint(colony(2), "a.json")
     assert (drafts, os.listdir(), rc.load_checkpoint("a.json").cell_count) == ([2], ["a.json"], 1)
+
+
+def test_a_bare_colony_is_saved_with_a_null_controller_a_label_a_channel_and_its_provenance():
+    notes = {"trial": [7, "é"]}
+    document = saved(everything(), Path("a.json"), provenance=notes)
+    assert (document["controller"], document["producer"]["name"]) == (None, "retick")
+    assert document["channel_metadata"] == {"species": [None, None], "signals": [None]}
+    assert rc.load_checkpoint_bundle("a.json").provenance == notes
+
+
+def test_levels_are_saved_signal_by_signal():
+    simulation, levels = rc.Simulation(), np.arange(12.0).reshape(2, 3, 2, 1)
+    still = {"diffusion": [0, 0], "advection": [(0, 0, 0)] * 2}
+    grid = rc.SignalGridSpec(signal_count=2, shape=(3, 2, 1), spacing=(1, 1, 1), **still)
+    simulation.configure_signal_grid(grid, levels)
+    assert saved(simulation, Path("a.json"))["simulation"]["signal_grid"]["levels"] == [*range(12)]
+    assert rc.load_checkpoint("a.json").sample_signals((2, 1, 0)) == [5, 11]
+
+
+def test_extreme_numbers_come_back_to_the_bit():
+    document = fixture()
+    world = document["simulation"]["world"]
+    edges = np.array([-0.0, 1e-45, np.finfo(np.float32).max], np.float32)
+    world["cells"][0]["position"], world["next_id"] = edges.tolist(), 2**63 + 1
+    Path("a.json").write_text(json.dumps(signed(document)))
+    rc.save_checkpoint(rc.load_checkpoint_bundle("a.json").simulation, "b.json")
+    simulation = rc.load_checkpoint("b.json")
+    assert simulation.column("position")[0].tobytes() == edges.tobytes()
+    assert simulation.add_cell(rc.CellInit()) == 2**63 + 1
+
+
+def test_a_callback_cannot_change_the_colony_through_a_snapshot():
+    seen = []
+
+    def meddle(*cells):
+        for cell in cells:
+            with pytest.raises(AttributeError):
+                cell.length = 1
+            cell.position.y = cell.species[0] = 9
+            seen.append(cell.id)
+
+    model, hand = (
+        controller(
+            colony(1, species=1),
+            regulate=lambda step: meddle(*step.cells) or rc.StepPlan(divisions=step.columns.id),
+            on_division=lambda step, event: meddle(event.parent, event.first, event.second),
+        ),
+        colony(1, species=1),
+    )
+    model.step(0)
+    hand.divide_equal(1)
+    assert seen == [1, 1, 2, 3] and model.simulation.cells() == hand.cells()
+
+
+def test_a_model_without_resume_is_told_to_define_it(cli):
+    Path("m.py").write_text(COUNTER.format(package="microsimulator").replace("def resume", "def r"))
+    cli("run", "m.py", "--steps", 1, "--dt", 1, "--output", "a.json")
+    done = cli("run", "m.py", "--resume", "a.json", "--steps", 1)
+    assert done.returncode == 2 and "resume(context, checkpoint)" in done.stderr
+
+
+def test_a_changed_model_takes_over_a_checkpoint_by_loading_it_in_build(cli):
+    text = COUNTER.format(package="microsimulator")
+    Path("m.py").write_text(text)
+    cli("run", "m.py", "--steps", 1, "--dt", 1, "--output", "old.json")
+    cli("run", "m.py", "--steps", 3, "--dt", 1, "--output", "whole.json")
+    Path("m.py").write_text(
+        f"{text}\nfrom microsimulator import load_checkpoint_bundle\n"
+        "def build(context):\n    return resume(context, load_checkpoint_bundle('old.json'))\n"
+    )
+    assert cli("run", "m.py", "--steps", 2, "--dt", 1, "--output", "new.json").returncode == 0
+    whole, new = (json.loads(Path(f"{name}.json").read_text()) for name in ("whole", "new"))
+    assert new["integrity"] == whole["integrity"]

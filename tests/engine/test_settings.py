@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 
 import retick as rt
+from retick._ffi import ffi, lib
+from retick_budget import BudgetReport
 from retick_profiler import Profiler, ProfileReport
 from retick_replay import Player, Recorder
+from tests.cli.commands import HEADLESS
 from tests.engine.models import (
     MATHS,
     FakeClock,
@@ -130,14 +133,6 @@ def test_a_frames_time_leaves_out_its_sleep():
     assert staged.now_ns > 50 * MS and staged.profiler.read().frame_ms.max == 1
 
 
-def test_an_engine_that_has_shut_down_refuses_a_report_without_a_log_event(log, tmp_path):
-    engine = engine_with()
-    engine.shutdown()
-    with pytest.raises(rt.RetickError, match="has shut down"):
-        engine.attach(ProfileReport(tmp_path / "p.json"))
-    assert log == []
-
-
 def test_shutdown_flushes_the_count_of_repeated_warnings(log):
     engine, clock = engine_with(), FakeClock()
     for tick in 1, 2, 3:
@@ -152,3 +147,78 @@ def test_a_logs_default_cap_is_128_mib(tmp_path):
     engine.world.add_grid(Soil, shape=(4096, 2800))
     with pytest.raises(rt.RetickError, match=str(128 * 2**20)):
         engine.attach(Recorder(tmp_path / "a.rtl"))
+
+
+def test_a_paced_frame_reads_the_clock_twice():
+    def readings(ticks):
+        clock, times = FakeClock(), []
+        clock.now_ns = lambda: times.append(clock.now) or clock.now
+        engine_with().run_headless(ticks, clock=clock)
+        return len(times)
+
+    assert readings(20) - readings(10) == 2 * 10
+
+
+def test_a_profiler_that_is_off_reads_no_clock_and_keeps_no_sample():
+    staged, readings = Staged([MS] * 5), []
+    staged.engine.step(2)
+    now = ffi.callback("uint64_t (void *)", lambda _: readings.append(0) or 0)
+    lib.rtk_profile_set_clock(staged.engine._core.pointer, ffi.new("rtk_clock *", [now]))
+    staged.profiler.enabled = False
+    readings.clear()
+    staged.engine.run_headless(3, clock=FakeClock())
+    profile = staged.profiler.read()
+    assert (readings, profile.tick_ms.n, profile.frame_ms.n) == ([], 2, 2)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [Recorder, ProfileReport, lambda _: BudgetReport(HEADLESS.with_name("budgets.json"))],
+    ids=["recorder", "profile", "budget"],
+)
+def test_a_second_start_and_one_after_shutdown_are_invalid_and_the_last_is_silent(
+    make, log, tmp_path
+):
+    engine = engine_with()
+    engine.attach(make(tmp_path / "a"))
+    with pytest.raises(rt.RetickError, match="already") as second:
+        engine.attach(make(tmp_path / "b"))
+    assert log[-1]["log_level"] == "warning"
+    engine.shutdown()
+    log.clear()
+    with pytest.raises(rt.RetickError, match="has shut down") as late:
+        engine.attach(make(tmp_path / "c"))
+    assert (second.value.code, late.value.code, log) == ("invalid_argument", "invalid_argument", [])
+
+
+def test_an_engine_logs_after_another_has_shut_down(log):
+    for _ in range(2):
+        with pytest.raises(rt.RetickError):
+            engine_with().run_headless(1, 0)
+    assert len(named(log, "loop/catchup_invalid")) == len(named(log, "engine/run_finished")) == 2
+
+
+def test_a_cap_that_holds_no_log_is_refused_at_the_start(tmp_path):
+    with pytest.raises(rt.RetickError, match="cap") as caught:
+        engine_with().attach(Recorder(tmp_path / "a.rtl", max_bytes=55))
+    assert caught.value.code == "invalid_argument"
+
+
+@pytest.mark.parametrize("pace", [True, False])
+def test_a_recording_that_fails_ends_the_run_in_shutdown_with_its_status(pace, tmp_path):
+    engine = engine_with()
+    engine.attach(recorder := Recorder(tmp_path / "a.rtl", max_bytes=2000))
+    with pytest.raises(rt.RetickError, match="cap"):
+        engine.run_headless(1000, pace=pace, clock=FakeClock())
+    assert engine.is_shut_down and engine.report.status == "budget_exhausted"
+    assert 0 < engine.report.ticks < 1000 and not recorder.active
+    assert [path.name for path in tmp_path.iterdir()] == ["a.rtl.partial"]
+
+
+def test_a_tick_may_record_more_than_a_mebibyte(tmp_path):
+    with engine_with() as engine:
+        engine.attach(Recorder(tmp_path / "a.rtl"))
+        engine.world.spawn(2**17 + 1, rt.Position2D(position=np.full((2**17 + 1, 2), [1, 2])))
+        engine.step()
+    assert (tmp_path / "a.rtl").stat().st_size > 2**20
+    assert Player(tmp_path / "a.rtl", backend="interp").step(9) == 1

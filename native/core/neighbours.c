@@ -5,7 +5,7 @@
 #include "core/entities.h"
 
 #define LEAST_ORDERED_ROWS 512
-#define ROWS_PER_TASK 32768
+#define ROWS_PER_TASK 16384
 
 static bool refresh(rtk_engine *engine, rtk_type type)
 {
@@ -41,7 +41,7 @@ static bool refresh(rtk_engine *engine, rtk_type type)
         }
     }
     rtk_mark mark = rtk_profiler_begin(engine, RTK_ROW_NEIGHBOURS);
-    bool built = rtk_space_build(&engine->heap, &index->space, sources, count);
+    bool built = rtk_space_build(&engine->heap, engine->pool, &index->space, sources, count);
     rtk_profiler_end(engine, mark, index->space.count);
     // A lookup that writes may have raised its columns' versions already, ahead of its writes.
     const rtk_system *system = engine->running;

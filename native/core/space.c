@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "core/sort.h"
+#include "core/space_box.h"
 #include "core/space_kernels.h"
 #include "core/space_metric.h"
 
-// A table of every cell in the bounding box is kept while it is no larger than this allows.
-#define CELLS_PER_ROW 8
-#define EXTRA_CELLS 4096
+#define ROWS_PER_TASK 8192
+#define MOST_TASKS 32
 
 // The arrays of a space, all in one block whose size depends on the number of rows alone.
 typedef struct arrays {
@@ -16,9 +16,23 @@ typedef struct arrays {
     uint32_t *origins, *slots;
     uint32_t *axes[3];
     int32_t *cells[3]; // in the sources' order
+    int32_t *sorted_cells[3];
     uint64_t *spare;
-    uint32_t *table; // the starts, or else the cells in index order
+    uint32_t *starts;
 } arrays;
+
+// What the tasks of a build share. Each writes a range of its own.
+typedef struct build {
+    rtk_space *space;
+    arrays a;
+    const rtk_space_source *sources;
+    uint32_t source_count;
+    uint32_t tasks;
+    uint32_t buckets; // the table's cells. One more holds the rows whose position is not finite.
+    const rtk_entity *ids;
+    const void *axes[3];
+    rtk_space_axis bounds[MOST_TASKS][3];
+} build;
 
 static void *take(char **memory, size_t count, size_t item_size)
 {
@@ -29,7 +43,7 @@ static void *take(char **memory, size_t count, size_t item_size)
 
 static size_t row_size(uint32_t dimensions)
 {
-    return 2 * sizeof(uint64_t) + (2 + 2 * dimensions + CELLS_PER_ROW) * sizeof(uint32_t);
+    return 2 * sizeof(uint64_t) + (2 + 3 * dimensions + RTK_CELLS_PER_ROW) * sizeof(uint32_t);
 }
 
 static arrays lay_out(const rtk_space *space)
@@ -43,8 +57,9 @@ static arrays lay_out(const rtk_space *space)
     for (uint32_t axis = 0; axis < space->def.dimensions; axis++) {
         a.axes[axis] = take(&memory, space->capacity, sizeof(uint32_t));
         a.cells[axis] = take(&memory, space->capacity, sizeof(int32_t));
+        a.sorted_cells[axis] = take(&memory, space->capacity, sizeof(int32_t));
     }
-    a.table = take(&memory, 0, sizeof *a.table);
+    a.starts = take(&memory, 0, sizeof *a.starts);
     return a;
 }
 
@@ -59,7 +74,7 @@ static bool reserve(rtk_heap *heap, rtk_space *space, size_t rows)
     rtk_space_release(heap, space);
     size_t size = row_size(space->def.dimensions);
     space->memory =
-        rtk_allocate(heap, capacity + (EXTRA_CELLS + 2) * sizeof(uint32_t) / size + 1, size);
+        rtk_allocate(heap, capacity + (RTK_EXTRA_CELLS + 2) * sizeof(uint32_t) / size + 1, size);
     space->capacity = space->memory == NULL ? 0 : capacity;
     return space->memory != NULL;
 }
@@ -82,122 +97,36 @@ static const void *joined(const rtk_space_source *sources, uint32_t source_count
     return spare;
 }
 
-static void gather_ids(const arrays *a, const rtk_entity *ids, uint32_t count)
+// Where a task's share of `count` items begins, and so where that of the task before it ends.
+static uint32_t share(const build *b, uint32_t count, uint32_t task)
 {
-    for (uint32_t row = 0; row < count; row++) {
-        a->entities[row] = ids[a->origins[row]];
-    }
+    return (uint32_t)((uint64_t)count * task / b->tasks);
 }
 
-static void gather(void *restrict to, const void *restrict from, const uint32_t *restrict origins,
-                   uint32_t count)
+static void locate_rows(void *user, uint32_t task, uint32_t thread)
 {
-    for (size_t row = 0; row < count; row++) {
-        memcpy((char *)to + 4 * row, (const char *)from + 4 * (size_t)origins[row], 4);
-    }
-}
-
-static uint64_t width(const rtk_space_axis *axis)
-{
-    return axis->high < axis->low ? 0 : (uint64_t)((int64_t)axis->high - axis->low + 1);
-}
-
-// The cells in the bounding box, or 0 if there are too many for a table.
-static uint32_t dense_cells(const rtk_space *space)
-{
-    uint64_t most = (uint64_t)space->count * CELLS_PER_ROW + EXTRA_CELLS, cells = 1;
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        cells *= width(&space->bounds[axis]);
-        if (cells > most || cells > INT32_MAX) {
-            return 0;
-        }
-    }
-    return (uint32_t)cells;
-}
-
-// A counting sort by cell, and then by id within each cell where the sources are out of order.
-static void order_dense(rtk_space *space, const arrays *a, const rtk_entity *ids, uint32_t cells)
-{
-    const uint32_t count = space->count;
-    uint32_t *places = a->slots, *starts = a->table;
-    memset(places, 0, count * sizeof *places);
-    for (uint32_t axis = space->def.dimensions; axis-- > 0;) {
-        const int32_t *restrict along = a->cells[axis];
-        uint32_t low = (uint32_t)space->bounds[axis].low;
-        uint32_t size = (uint32_t)width(&space->bounds[axis]);
-        for (uint32_t i = 0; i < count; i++) {
-            uint32_t place = places[i] * size + ((uint32_t)along[i] - low);
-            bool lost = (along[i] == RTK_NO_CELL) | (places[i] == cells);
-            places[i] = lost ? cells : place;
-        }
-    }
-    memset(starts, 0, (cells + 2) * sizeof *starts);
-    for (uint32_t i = 0; i < count; i++) {
-        starts[places[i]]++;
-    }
-    for (uint32_t cell = 0, total = 0; cell < cells + 2; cell++) {
-        starts[cell] = total += starts[cell];
-    }
-    bool ascending = true;
-    for (uint32_t i = count; i-- > 0;) {
-        a->origins[--starts[places[i]]] = i;
-        ascending &= ids[i] >= ids[i - (i > 0)];
-    }
-    gather_ids(a, ids, count);
-    for (uint32_t cell = 0; !ascending && cell <= cells; cell++) {
-        uint32_t start = starts[cell], size = starts[cell + 1] - start;
-        if (size > 1) {
-            rtk_sort(a->entities + start, a->origins + start, size, a->spare, a->slots);
-        }
-    }
-    space->placed = starts[cells];
-    space->starts = starts;
-}
-
-static uint64_t biased(int32_t cell)
-{
-    return (uint32_t)cell ^ 0x80000000u;
-}
-
-// Stable sorts from the least significant key to the most. Leaves junk in place of the ids.
-static void order_sparse(rtk_space *space, const arrays *a, const rtk_entity *ids)
-{
-    const uint32_t count = space->count, dimensions = space->def.dimensions;
-    uint64_t *keys = a->entities;
-    space->placed = count;
-    for (uint32_t i = 0; i < count; i++) {
-        bool lost = false;
-        for (uint32_t axis = 0; axis < dimensions; axis++) {
-            lost |= a->cells[axis][i] == RTK_NO_CELL;
-        }
-        for (uint32_t axis = 0; lost && axis < dimensions; axis++) {
-            a->cells[axis][i] = RTK_NO_CELL;
-        }
-        space->placed -= lost;
-        keys[i] = ids[i];
-        a->origins[i] = i;
-    }
-    rtk_sort(keys, a->origins, count, a->spare, a->slots);
-    for (uint32_t axis = 0; axis < dimensions; axis++) {
-        // Counting from the lowest cell leaves the high digits constant, so the sort skips them.
-        uint64_t low = biased(space->bounds[axis].low);
-        for (uint32_t row = 0; row < count; row++) {
-            keys[row] = biased(a->cells[axis][a->origins[row]]) - low;
-        }
-        rtk_sort(keys, a->origins, count, a->spare, a->slots);
-    }
-    for (uint32_t axis = 0; axis < dimensions; axis++) {
-        int32_t *cells = (int32_t *)a->table + (size_t)axis * count;
-        gather(cells, a->cells[axis], a->origins, count);
-        space->cells[axis] = cells;
-    }
-    space->starts = NULL;
-}
-
-static void locate(rtk_space *space, const arrays *a, const rtk_space_source *sources,
-                   uint32_t source_count)
-{
+    (void)thread;
+    build *b = user;
+    const rtk_space *space = b->space;
     const rtk_space_kernels *kernels = RTK_ISA_SELECT(space->isa, rtk_space_kernels);
+    const uint32_t begin = share(b, space->count, task), end = share(b, space->count, task + 1);
+    for (uint32_t axis = 0; axis < space->def.dimensions; axis++) {
+        b->bounds[task][axis] = space->bounds[axis];
+        for (uint32_t i = 0, first = 0; i < b->source_count; first += b->sources[i++].rows) {
+            uint32_t from = rtk_max_u32(begin, first);
+            uint32_t to = rtk_min_u32(end, first + b->sources[i].rows);
+            if (from < to) {
+                kernels->locate(space, axis,
+                                (const uint32_t *)b->sources[i].axes[axis] + (from - first),
+                                to - from, b->a.cells[axis] + from, &b->bounds[task][axis]);
+            }
+        }
+    }
+}
+
+static void locate(rtk_pool *pool, build *b)
+{
+    rtk_space *space = b->space;
     space->side = rtk_space_number(space->def.scalar, space->def.radius);
     space->inverse_side = 1 / space->side;
     space->straight = __builtin_inff();
@@ -210,16 +139,146 @@ static void locate(rtk_space *space, const arrays *a, const rtk_space_source *so
         if (size > 0 && straight < space->straight) {
             space->straight = (float)straight;
         }
-        int32_t *cells = a->cells[axis];
-        for (uint32_t i = 0; i < source_count; i++) {
-            kernels->locate(space, axis, sources[i].axes[axis], sources[i].rows, cells);
-            cells += sources[i].rows;
+    }
+    rtk_pool_run(pool, b->tasks, locate_rows, b);
+    for (uint32_t axis = 0; axis < space->def.dimensions; axis++) {
+        rtk_space_axis *all = &space->bounds[axis];
+        for (uint32_t task = 0; task < b->tasks; task++) {
+            const rtk_space_axis *some = &b->bounds[task][axis];
+            all->extent = rtk_max_f64(all->extent, some->extent);
+            all->low = rtk_min_i32(all->low, some->low);
+            all->high = rtk_max_i32(all->high, some->high);
         }
     }
 }
 
-bool rtk_space_build(rtk_heap *heap, rtk_space *space, const rtk_space_source *sources,
-                     uint32_t source_count)
+// Leaves each row's bucket in `slots`.
+static void place_rows(void *user, uint32_t task, uint32_t thread)
+{
+    (void)thread;
+    const build *b = user;
+    const rtk_space *space = b->space;
+    const uint32_t begin = share(b, space->count, task), end = share(b, space->count, task + 1);
+    RTK_ISA_SELECT(space->isa, rtk_space_kernels)
+        ->place(space, b->a.cells, begin, end, b->buckets, b->a.slots);
+}
+
+// A stable counting sort. Returns whether the sources' ids ascend, and so those of every bucket.
+static bool sort_by_bucket(const build *b)
+{
+    const uint32_t count = b->space->count, buckets = b->buckets, *places = b->a.slots;
+    uint32_t *starts = b->a.starts, *origins = b->a.origins;
+    memset(starts, 0, (buckets + 2) * sizeof *starts);
+    for (uint32_t i = 0; i < count; i++) {
+        starts[places[i]]++;
+    }
+    for (uint32_t bucket = 0, total = 0; bucket < buckets + 2; bucket++) {
+        starts[bucket] = total += starts[bucket];
+    }
+    bool ascending = true;
+    for (uint32_t i = count; i-- > 0;) {
+        origins[--starts[places[i]]] = i;
+        ascending &= b->ids[i] >= b->ids[i - (i > 0)];
+    }
+    return ascending;
+}
+
+// Sorts a bucket's origins by keys that are in `entities`.
+static void sort_bucket(const arrays *a, uint32_t start, uint32_t size)
+{
+    rtk_sort(a->entities + start, a->origins + start, size, a->spare + start, a->slots + start);
+}
+
+static void gather_ids(void *user, uint32_t task, uint32_t thread)
+{
+    (void)thread;
+    const build *b = user;
+    const uint32_t begin = share(b, b->space->count, task);
+    rtk_gather(b->a.entities + begin, b->ids, b->a.origins + begin, sizeof *b->ids,
+               share(b, b->space->count, task + 1) - begin);
+}
+
+static void sort_by_id(void *user, uint32_t task, uint32_t thread)
+{
+    (void)thread;
+    const build *b = user;
+    const uint32_t *starts = b->a.starts, end = share(b, b->buckets + 1, task + 1);
+    for (uint32_t bucket = share(b, b->buckets + 1, task); bucket < end; bucket++) {
+        if (starts[bucket + 1] - starts[bucket] > 1) {
+            sort_bucket(&b->a, starts[bucket], starts[bucket + 1] - starts[bucket]);
+        }
+    }
+}
+
+// Stable sorts from the least significant axis to the most. Leaves junk in place of the ids.
+static void sort_by_cell(const build *b, uint32_t bucket)
+{
+    const arrays *a = &b->a;
+    const uint32_t start = a->starts[bucket], end = a->starts[bucket + 1];
+    for (uint32_t axis = 0; end - start > 1 && axis < b->space->def.dimensions; axis++) {
+        // Counting from the lowest cell leaves the high digits constant, so the sort skips them.
+        const int64_t low = b->space->bounds[axis].low;
+        for (uint32_t row = start; row < end; row++) {
+            a->entities[row] = (uint64_t)(a->cells[axis][a->origins[row]] - low);
+        }
+        sort_bucket(a, start, end - start);
+    }
+}
+
+// The buckets that hold many cells are the first and the last of each line of the table.
+static void sort_strays(const build *b)
+{
+    const uint32_t width = rtk_box_width(&b->space->box, 0);
+    for (uint32_t line = 0; line < b->buckets; line += width) {
+        sort_by_cell(b, line);
+        if (width > 1) {
+            sort_by_cell(b, line + width - 1);
+        }
+    }
+    for (uint32_t axis = 0; axis < b->space->def.dimensions; axis++) {
+        rtk_gather(b->a.sorted_cells[axis], b->a.cells[axis], b->a.origins, sizeof(int32_t),
+                   b->space->count);
+    }
+}
+
+static void gather_rows(void *user, uint32_t task, uint32_t thread)
+{
+    const build *b = user;
+    const arrays *a = &b->a;
+    const uint32_t begin = share(b, b->space->count, task);
+    const uint32_t end = share(b, b->space->count, task + 1);
+    if (b->ids != NULL) {
+        gather_ids(user, task, thread);
+    }
+    for (size_t row = begin; row < end; row++) {
+        a->slots[row] = (uint32_t)a->entities[row];
+    }
+    for (uint32_t axis = 0; axis < b->space->def.dimensions; axis++) {
+        rtk_gather(a->axes[axis] + begin, b->axes[axis], a->origins + begin, sizeof(uint32_t),
+                   end - begin);
+    }
+}
+
+// Sets `origins`; and `entities` too, if it leaves `ids` null.
+static void order(rtk_pool *pool, build *b)
+{
+    rtk_space *space = b->space;
+    b->buckets = rtk_space_choose_box(space, b->a.cells);
+    rtk_pool_run(pool, b->tasks, place_rows, b);
+    b->ids = joined(b->sources, b->source_count, -1, space->count, b->a.spare);
+    if (!sort_by_bucket(b)) {
+        rtk_pool_run(pool, b->tasks, gather_ids, b);
+        rtk_pool_run(pool, b->tasks, sort_by_id, b);
+        b->ids = NULL;
+    }
+    if (space->box.has_strays) {
+        sort_strays(b);
+        b->ids = joined(b->sources, b->source_count, -1, space->count, b->a.spare);
+    }
+}
+
+bool rtk_space_build(rtk_heap *heap, rtk_pool *pool, rtk_space *space,
+                     const rtk_space_source *sources, uint32_t source_count)
 {
     uint32_t count = 0;
     for (uint32_t i = 0; i < source_count; i++) {
@@ -228,28 +287,25 @@ bool rtk_space_build(rtk_heap *heap, rtk_space *space, const rtk_space_source *s
     if (!reserve(heap, space, count)) {
         return false;
     }
-    const arrays a = lay_out(space);
     space->count = count;
-    locate(space, &a, sources, source_count);
-
-    const rtk_entity *ids = joined(sources, source_count, -1, count, a.spare);
-    uint32_t cells = dense_cells(space);
-    if (cells > 0) {
-        order_dense(space, &a, ids, cells);
-    } else {
-        order_sparse(space, &a, ids);
-        gather_ids(&a, joined(sources, source_count, -1, count, a.spare), count);
-    }
-    for (uint32_t row = 0; row < count; row++) {
-        a.slots[row] = (uint32_t)a.entities[row];
-    }
-    memset(a.slots + count, 0, RTK_SPACE_PADDING * sizeof *a.slots);
+    const arrays a = lay_out(space);
+    build b = {.space = space,
+               .a = a,
+               .sources = sources,
+               .source_count = source_count,
+               .tasks = rtk_min_u32(rtk_max_u32(count / ROWS_PER_TASK, 1), MOST_TASKS)};
+    locate(pool, &b);
+    order(pool, &b);
     for (uint32_t axis = 0; axis < space->def.dimensions; axis++) {
-        gather(a.axes[axis], joined(sources, source_count, (int)axis, count, a.spare), a.origins,
-               count);
+        b.axes[axis] = joined(sources, source_count, (int)axis, count, a.cells[axis]);
         memset(a.axes[axis] + count, 0, RTK_SPACE_PADDING * sizeof(uint32_t));
         space->axes[axis] = a.axes[axis];
+        space->cells[axis] = a.sorted_cells[axis];
     }
+    rtk_pool_run(pool, b.tasks, gather_rows, &b);
+    memset(a.slots + count, 0, RTK_SPACE_PADDING * sizeof *a.slots);
+    space->placed = a.starts[b.buckets];
+    space->starts = a.starts;
     space->origins = a.origins;
     space->entities = a.entities;
     space->slots = a.slots;

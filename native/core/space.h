@@ -8,6 +8,7 @@
 #define RTK_CORE_SPACE_H
 
 #include "core/memory.h"
+#include "core/pool.h"
 #include "ops/launch.h"
 
 /// Packed reals, all finite. The radius is positive, and a wrap of 0 leaves its axis open.
@@ -32,6 +33,14 @@ typedef struct rtk_space_axis {
     int32_t low, high; ///< no placed row has a cell outside these
 } rtk_space_axis;
 
+/// The cells that have a bucket in the table, from `low` to `high` inclusive. If some rows stray
+/// outside, the outermost layer is a rim: its buckets hold all the rows beyond them, in index
+/// order.
+typedef struct rtk_space_box {
+    int32_t low[3], high[3];
+    bool has_strays;
+} rtk_space_box;
+
 /// Zeros with `def` and `isa` set make an empty one.
 typedef struct rtk_space {
     rtk_space_def def;
@@ -46,16 +55,17 @@ typedef struct rtk_space {
     double side, inverse_side;
     float straight; ///< up to this squared distance, no way round a wrapping axis is shorter
     rtk_space_axis bounds[3];
-    const uint32_t *starts;  ///< by cell of the bounding box, its first row; null if too many
-    const int32_t *cells[3]; ///< by row, when `starts` is null
+    rtk_space_box box;
+    const uint32_t *starts;  ///< by bucket, its first row
+    const int32_t *cells[3]; ///< by row, if the box has strays
     void *memory;
     size_t capacity;
 } rtk_space;
 
 /// Allocates only when there are more rows than ever before. Returns false, leaving the space
 /// empty, if memory runs out.
-bool rtk_space_build(rtk_heap *heap, rtk_space *space, const rtk_space_source *sources,
-                     uint32_t source_count);
+bool rtk_space_build(rtk_heap *heap, rtk_pool *pool, rtk_space *space,
+                     const rtk_space_source *sources, uint32_t source_count);
 
 /// Empties the space, keeping `def` and `isa`.
 void rtk_space_release(const rtk_heap *heap, rtk_space *space);

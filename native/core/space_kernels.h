@@ -13,9 +13,12 @@
 #define RTK_SPACE_PADDING 16
 
 typedef struct rtk_space_kernels {
-    /// Finds the cells of `count` coordinates along one axis, and widens its bounds to hold them.
-    void (*locate)(rtk_space *space, uint32_t axis, const void *coordinates, uint32_t count,
-                   int32_t *cells);
+    /// Finds the cells of `count` coordinates along one axis, and widens `bounds` to hold them.
+    void (*locate)(const rtk_space *space, uint32_t axis, const void *coordinates, uint32_t count,
+                   int32_t *cells, rtk_space_axis *bounds);
+    /// Finds the buckets of the rows from `begin` to `end`; `lost` for one that lacks a cell.
+    void (*place)(const rtk_space *space, int32_t *const *cells, uint32_t begin, uint32_t end,
+                  uint32_t lost, uint32_t *buckets);
     /// Continues a query for the rows within `radius`, whatever the cursor's own radius is.
     void (*within)(const rtk_space *space, rtk_cursor *cursor, uint32_t radius);
     void (*within_group)(const rtk_space *space, rtk_group *group, uint32_t radius);

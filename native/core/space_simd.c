@@ -2,6 +2,7 @@
 // rows a vector at a time. Any row that the quick test cannot settle goes to rtk_space_distance().
 #include <string.h>
 
+#include "core/space_box.h"
 #include "core/space_kernels.h"
 #include "core/space_metric.h"
 
@@ -12,6 +13,8 @@
 #else
 #define LANES 4
 #endif
+
+#define GROUP_VECTORS (RTK_GROUP_LANES / LANES)
 
 #ifdef __SSE2__
 #include <immintrin.h>
@@ -46,23 +49,20 @@ SPECIALISED uint32_t signs(ints lanes)
 #endif
 }
 
-SPECIALISED uint32_t at_most(floats a, float b)
-{
+// A truth for each lane, to combine with &, | and ~ before bits_of() takes it out of the vectors.
 #ifdef __AVX512F__
-    return _mm512_cmp_ps_mask((__m512)a, _mm512_set1_ps(b), _CMP_LE_OQ);
+typedef uint32_t truths;
+#define bits_of(lanes) ((lanes) & 0xFFFFu)
+#define negative(lanes) signs(lanes)
+#define at_most(a, b) ((truths)_mm512_cmp_ps_mask((__m512)(a), _mm512_set1_ps(b), _CMP_LE_OQ))
+#define differs(a, b) ((truths)_mm512_cmpneq_epi32_mask((__m512i)(a), _mm512_set1_epi32((int)(b))))
 #else
-    return signs(a <= b);
+typedef ints truths;
+#define bits_of(lanes) signs(lanes)
+#define negative(lanes) (lanes)
+#define at_most(a, b) ((a) <= (b))
+#define differs(a, b) ((a) != (b))
 #endif
-}
-
-SPECIALISED uint32_t differs(words a, uint32_t b)
-{
-#ifdef __AVX512F__
-    return _mm512_cmpneq_epi32_mask((__m512i)a, _mm512_set1_epi32((int)b));
-#else
-    return signs(a != b);
-#endif
-}
 
 // Appends `first` + i for each set bit i, and returns the new count. Writes up to LANES items.
 SPECIALISED uint32_t append(uint32_t *rows, uint32_t count, uint32_t first, uint32_t bits)
@@ -120,30 +120,30 @@ SPECIALISED uint32_t packed_at(const void *column, size_t row)
     return packed;
 }
 
-SPECIALISED void find_cells(bool fixed, const void *restrict coordinates, uint32_t count,
-                            double side, int32_t *restrict cells)
+// Returns the highest coordinate as unsigned bits, in which the negative are above any size.
+SPECIALISED uint32_t find_cells(bool fixed, const void *restrict coordinates, uint32_t count,
+                                double side, int32_t *restrict cells)
 {
-    for (uint32_t i = 0; i < count; i++) {
+    uint32_t highest = 0;
+    for (size_t i = 0; i < count; i++) {
         uint32_t packed = packed_at(coordinates, i);
-        bool finite = fixed || (packed & INT32_MAX) < 0x7F800000u;
-        int32_t cell = whole_cells(number(fixed, finite ? packed : 0) / side);
-        cells[i] = finite ? cell : RTK_NO_CELL;
+        // Masks, since a branch would stop this loop being vectorised.
+        uint32_t finite = fixed ? ~0u : 0 - (uint32_t)((packed & INT32_MAX) < 0x7F800000u);
+        uint32_t cell = (uint32_t)whole_cells(number(fixed, packed & finite) / side);
+        cells[i] = (int32_t)(cell | (RTK_NO_CELL & ~finite));
+        highest = rtk_max_u32(highest, packed);
     }
+    return highest;
 }
 
-static void locate(rtk_space *space, uint32_t axis, const void *coordinates, uint32_t count,
-                   int32_t *cells)
+static void locate(const rtk_space *space, uint32_t axis, const void *coordinates, uint32_t count,
+                   int32_t *cells, rtk_space_axis *bounds)
 {
     const bool fixed = space->def.scalar == RTK_FX;
     const uint32_t size = space->def.wrap[axis];
-    rtk_space_axis *bounds = &space->bounds[axis];
-    if (fixed) {
-        find_cells(true, coordinates, count, space->side, cells);
-    } else {
-        find_cells(false, coordinates, count, space->side, cells);
-    }
-    for (uint32_t i = 0, end = bounds->size > 0 ? count : 0; i < end; i++) {
-        // As unsigned bits, the negative coordinates are above any size too.
+    const uint32_t highest = fixed ? find_cells(true, coordinates, count, space->side, cells)
+                                   : find_cells(false, coordinates, count, space->side, cells);
+    for (uint32_t i = 0, end = bounds->size > 0 && highest >= size ? count : 0; i < end; i++) {
         uint32_t packed = packed_at(coordinates, i);
         if (packed >= size && cells[i] != RTK_NO_CELL) {
             double extent = __builtin_fabs(number(fixed, packed));
@@ -151,14 +151,34 @@ static void locate(rtk_space *space, uint32_t axis, const void *coordinates, uin
             cells[i] = whole_cells(number(fixed, wrapped(fixed, packed, size)) / space->side);
         }
     }
-    int32_t low = bounds->low, high = bounds->high;
-    for (uint32_t i = 0; i < count; i++) {
-        int32_t cell = cells[i] == RTK_NO_CELL ? INT32_MIN : cells[i];
-        low = cells[i] < low ? cells[i] : low;
-        high = cell > high ? cell : high;
+    // One more than RTK_NO_CELL wraps to the lowest number, where it cannot be the highest.
+    int32_t low = bounds->low, beyond = bounds->high + 1;
+    for (size_t i = 0; i < count; i++) {
+        low = rtk_min_i32(low, cells[i]);
+        beyond = rtk_max_i32(beyond, rtk_add_i32(cells[i], 1));
     }
     bounds->low = low;
-    bounds->high = high;
+    bounds->high = beyond - 1;
+}
+
+// Buckets follow index order. So where an axis puts a row on the rim, the axes below count for 0.
+static void place(const rtk_space *space, int32_t *const *cells, uint32_t begin, uint32_t end,
+                  uint32_t lost, uint32_t *restrict buckets)
+{
+    const rtk_space_box *box = &space->box;
+    memset(buckets + begin, 0, (end - begin) * sizeof *buckets);
+    for (uint32_t axis = 0, stride = 1; axis < space->def.dimensions; axis++) {
+        const int32_t *restrict along = cells[axis];
+        const int32_t low = box->low[axis], high = box->high[axis];
+        const uint32_t has_rim = box->has_strays;
+        for (size_t i = begin; i < end; i++) {
+            int32_t cell = rtk_min_i32(rtk_max_i32(along[i], low), high);
+            uint32_t on_rim = has_rim & ((cell == low) | (cell == high));
+            uint32_t bucket = (buckets[i] & (on_rim - 1)) + (uint32_t)(cell - low) * stride;
+            buckets[i] = (along[i] == RTK_NO_CELL) | (buckets[i] == lost) ? lost : bucket;
+        }
+        stride *= rtk_box_width(box, axis);
+    }
 }
 
 // The cells to visit along one axis: first..stop and then resume..last. The second stretch is
@@ -234,6 +254,7 @@ typedef struct query {
     const void *axes[3];
     const uint32_t *slots;
     uint32_t point[3];
+    words points[3][GROUP_VECTORS], own_slots[GROUP_VECTORS]; // a group's, kept in registers
     uint32_t self;
     uint32_t count;
     uint64_t square;
@@ -242,8 +263,8 @@ typedef struct query {
 } query;
 
 // The lanes in which `to` is within the radius of `from`; not to be trusted for those in `unsure`.
-SPECIALISED uint32_t estimate(bool fixed, uint32_t dimensions, const query *q, const words *from,
-                              const words *to, uint32_t *unsure)
+SPECIALISED truths estimate(bool fixed, uint32_t dimensions, const query *q, const words *from,
+                            const words *to, truths *unsure)
 {
     floats sum = {0};
     ints overflows = {0};
@@ -259,19 +280,34 @@ SPECIALISED uint32_t estimate(bool fixed, uint32_t dimensions, const query *q, c
         }
         sum = axis == 0 ? d * d : sum + d * d;
     }
-    uint32_t within = at_most(sum, q->inside);
+    truths within = at_most(sum, q->inside);
     *unsure = ~at_most(sum, q->straight);
     if (fixed) {
-        *unsure |= signs(overflows) | (at_most(sum, q->outside) & ~within);
+        *unsure |= negative(overflows) | (at_most(sum, q->outside) & ~within);
     }
     return within;
 }
 
-SPECIALISED uint32_t settled(const query *q, uint32_t within, uint32_t lane, const uint32_t *point,
-                             uint32_t row)
+SPECIALISED uint32_t settled(const rtk_space *space, uint64_t square, uint32_t within,
+                             uint32_t lane, const uint32_t *point, uint32_t row)
 {
-    uint32_t is = rtk_space_distance(q->space, point, row) <= q->square;
+    uint32_t is = rtk_space_distance(space, point, row) <= square;
     return (within & ~(1u << lane)) | is << lane;
+}
+
+// Out of line, to leave the registers to the loop that seldom needs it.
+__attribute__((noinline)) static uint32_t settled_points(const rtk_space *space,
+                                                         const rtk_group *group, uint64_t square,
+                                                         uint32_t row, uint32_t within,
+                                                         uint32_t unsure)
+{
+    for (; unsure != 0; unsure &= unsure - 1) {
+        uint32_t lane = (uint32_t)__builtin_ctz(unsure);
+        const uint32_t point[3] = {group->points[0][lane], group->points[1][lane],
+                                   group->points[2][lane]};
+        within = settled(space, square, within, lane, point, row);
+    }
+    return within;
 }
 
 // Which of the LANES rows from `first` on, among `wanted`, are neighbours of the single point.
@@ -284,39 +320,43 @@ SPECIALISED uint32_t test_rows(bool fixed, uint32_t dimensions, const query *q, 
         from[axis] = (words){0} + q->point[axis];
         to[axis] = load(q->axes[axis], first);
     }
-    uint32_t unsure, within = estimate(fixed, dimensions, q, from, to, &unsure);
-    for (unsure &= wanted; __builtin_expect(unsure != 0, 0); unsure &= unsure - 1) {
+    truths doubts;
+    uint32_t within = bits_of(estimate(fixed, dimensions, q, from, to, &doubts));
+    for (uint32_t unsure = bits_of(doubts) & wanted; __builtin_expect(unsure != 0, 0);
+         unsure &= unsure - 1) {
         uint32_t lane = (uint32_t)__builtin_ctz(unsure);
-        within = settled(q, within, lane, q->cursor->point, first + lane);
+        within = settled(q->space, q->square, within, lane, q->cursor->point, first + lane);
     }
-    return within & wanted & differs(load(q->slots, first), q->self);
+    return within & wanted & bits_of(differs(load(q->slots, first), q->self));
 }
 
 // Which of the group's points, among `wanted`, have `row` for a neighbour.
 SPECIALISED uint32_t test_points(bool fixed, uint32_t dimensions, const query *q, uint32_t row,
                                  uint32_t wanted)
 {
-    const rtk_group *group = q->group;
-    uint32_t within = 0, unsure = 0, others = 0;
-    for (uint32_t first = 0; first < RTK_GROUP_LANES; first += LANES) {
+    uint32_t within = 0;
+    truths doubts[GROUP_VECTORS], any_doubt = {0};
+#pragma GCC unroll 4
+    for (uint32_t i = 0; i < GROUP_VECTORS; i++) {
         words from[3], to[3];
 #pragma GCC unroll 3
         for (uint32_t axis = 0; axis < dimensions; axis++) {
-            from[axis] = load(group->points[axis], first);
+            from[axis] = q->points[axis][i];
             to[axis] = (words){0} + packed_at(q->axes[axis], row);
         }
-        uint32_t doubts;
-        within |= estimate(fixed, dimensions, q, from, to, &doubts) << first;
-        unsure |= (doubts & ((1u << LANES) - 1)) << first;
-        others |= differs(load(group->slots, first), q->slots[row]) << first;
+        const truths found = estimate(fixed, dimensions, q, from, to, &doubts[i]);
+        within |= bits_of(found & differs(q->own_slots[i], q->slots[row])) << i * LANES;
+        any_doubt |= doubts[i];
     }
-    for (unsure &= wanted; __builtin_expect(unsure != 0, 0); unsure &= unsure - 1) {
-        uint32_t lane = (uint32_t)__builtin_ctz(unsure);
-        const uint32_t point[3] = {group->points[0][lane], group->points[1][lane],
-                                   group->points[2][lane]};
-        within = settled(q, within, lane, point, row);
+    if (__builtin_expect(bits_of(any_doubt) != 0, 0)) {
+        uint32_t unsure = 0;
+#pragma GCC unroll 4
+        for (uint32_t i = 0; i < GROUP_VECTORS; i++) {
+            unsure |= bits_of(doubts[i] & differs(q->own_slots[i], q->slots[row])) << i * LANES;
+        }
+        within = settled_points(q->space, q->group, q->square, row, within, unsure & wanted);
     }
-    return within & wanted & others;
+    return within & wanted;
 }
 
 // Collects the neighbours among the rows from `begin` to `end`. False if the batch fills first.
@@ -344,10 +384,11 @@ SPECIALISED bool scan(bool fixed, uint32_t dimensions, query *q, uint32_t begin,
 
 SPECIALISED bool walk_dense(bool fixed, uint32_t dimensions, query *q, const span *spans)
 {
-    const rtk_space_axis *box = q->space->bounds;
-    const ptrdiff_t width = box[0].high - box[0].low + 1, height = box[1].high - box[1].low + 1;
-    const span x = {spans[0].first - box[0].low, spans[0].stop - box[0].low,
-                    spans[0].resume - box[0].low, spans[0].last - box[0].low};
+    const rtk_space_box *box = &q->space->box;
+    const int32_t *low = box->low;
+    const ptrdiff_t width = rtk_box_width(box, 0), height = rtk_box_width(box, 1);
+    const span x = {spans[0].first - low[0], spans[0].stop - low[0], spans[0].resume - low[0],
+                    spans[0].last - low[0]};
     uint64_t *state = q->cursor->state;
     const bool resumes = q->cursor->started;
     const uint32_t row = resumes ? (uint32_t)state[NEXT_ROW] : 0;
@@ -356,7 +397,7 @@ SPECIALISED bool walk_dense(bool fixed, uint32_t dimensions, query *q, const spa
     for (; z <= spans[2].last; z = next_cell(&spans[2], z), y = spans[1].first) {
         for (; y <= spans[1].last; y = next_cell(&spans[1], y)) {
             const uint32_t *line =
-                q->space->starts + ((z - box[2].low) * height + (y - box[1].low)) * width;
+                q->space->starts + ((z - low[2]) * height + (y - low[1])) * width;
             for (int32_t from = x.first, to = x.stop;; from = x.resume, to = x.last) {
                 if (!scan(fixed, dimensions, q, line[from] > row ? line[from] : row,
                           line[to + 1])) {
@@ -467,7 +508,7 @@ SPECIALISED void walk(bool fixed, uint32_t dimensions, const rtk_space *space, r
         reach = q.inside > 0x1.fffffep127f ? (double)q.inside : reach * (1 + 0x1p-20) + 0x1p-73;
     }
     span spans[3] = {[2] = {0, 0, 1, 0}};
-    bool empty = false;
+    bool empty = false, reaches_rim = false;
 #pragma GCC unroll 3
     for (uint32_t axis = 0; axis < dimensions; axis++) {
         q.axes[axis] = space->axes[axis];
@@ -475,10 +516,22 @@ SPECIALISED void walk(bool fixed, uint32_t dimensions, const rtk_space *space, r
         spans[axis] =
             span_of(fixed, space, axis, q.point[axis], grouped ? spreads[axis] : 0, reach);
         empty |= spans[axis].first > spans[axis].last;
+        if (space->box.has_strays) {
+            reaches_rim |= spans[axis].first <= space->box.low[axis] ||
+                           spans[axis].last >= space->box.high[axis];
+        }
     }
-    cursor->finished = empty || (space->starts != NULL ? walk_dense(fixed, dimensions, &q, spans)
-                                                       : walk_sparse(fixed, dimensions, &q,
-                                                                     spans[0], spans[1], spans[2]));
+#pragma GCC unroll 4
+    for (uint32_t i = 0; grouped && i < GROUP_VECTORS; i++) {
+#pragma GCC unroll 3
+        for (uint32_t axis = 0; axis < dimensions; axis++) {
+            q.points[axis][i] = load(q.group->points[axis], i * LANES);
+        }
+        q.own_slots[i] = load(q.group->slots, i * LANES);
+    }
+    cursor->finished =
+        empty || (reaches_rim ? walk_sparse(fixed, dimensions, &q, spans[0], spans[1], spans[2])
+                              : walk_dense(fixed, dimensions, &q, spans));
     cursor->count = q.count;
 }
 
@@ -488,16 +541,26 @@ SPECIALISED void start_lanes(bool fixed, uint32_t dimensions, const rtk_space *s
 {
     uint32_t first = (uint32_t)__builtin_ctz(group->waiting), close = group->waiting;
     for (uint32_t axis = 0; axis < dimensions; axis++) {
-        const double from = number(fixed, group->points[axis][first]);
-        const double most = axis == 0 ? RTK_GROUP_LANES * space->side : space->side;
-        for (uint32_t lane = 0; lane < RTK_GROUP_LANES; lane++) {
-            double away = __builtin_fabs(number(fixed, group->points[axis][lane]) - from);
-            close &= ~((uint32_t)!(away <= most) << lane);
+        const float from = (float)number(fixed, group->points[axis][first]);
+        const double cells = axis == 0 ? RTK_GROUP_LANES : 1;
+        const float most = (float)rtk_min_f64(cells * space->side, 0x1p127);
+        uint32_t near = 0;
+        for (uint32_t lane = 0; lane < RTK_GROUP_LANES; lane += LANES) {
+            const words to = load(group->points[axis], lane);
+            floats away = (fixed ? __builtin_convertvector((ints)to, floats) : (floats)to) - from;
+            near |= bits_of(at_most(away, most) & at_most(-away, most)) << lane;
         }
+        close &= near;
     }
     // A point that is not finite is close to nothing, not even itself, and so it is dropped.
     group->waiting &= ~(close | 1u << first);
     group->walking = close;
+}
+
+// Between a packed real and a signed integer that orders as it does, either way.
+SPECIALISED uint32_t ordered(bool fixed, uint32_t bits)
+{
+    return fixed ? bits : bits ^ (0 - (bits >> 31)) >> 1;
 }
 
 SPECIALISED void walk_group(bool fixed, uint32_t dimensions, const rtk_space *space,
@@ -514,14 +577,15 @@ SPECIALISED void walk_group(bool fixed, uint32_t dimensions, const rtk_space *sp
     }
     double spreads[3];
     for (uint32_t axis = 0; axis < dimensions; axis++) {
-        double low = __builtin_inf(), high = -low;
+        int32_t low = INT32_MAX, high = INT32_MIN;
         for (uint32_t lanes = group->walking; lanes != 0; lanes &= lanes - 1) {
-            double at = number(fixed, group->points[axis][__builtin_ctz(lanes)]);
-            low = at < low ? at : low;
-            high = at > high ? at : high;
+            int32_t at = (int32_t)ordered(fixed, group->points[axis][__builtin_ctz(lanes)]);
+            low = rtk_min_i32(low, at);
+            high = rtk_max_i32(high, at);
         }
-        cursor->point[axis] = fixed ? (uint32_t)(int32_t)low : (uint32_t)rtk_pack_f32((float)low);
-        spreads[axis] = high - low;
+        cursor->point[axis] = ordered(fixed, (uint32_t)low);
+        spreads[axis] =
+            number(fixed, ordered(fixed, (uint32_t)high)) - number(fixed, cursor->point[axis]);
     }
     walk(fixed, dimensions, space, cursor, radius, true, spreads);
     group->walking = cursor->finished ? 0 : group->walking;
@@ -543,4 +607,4 @@ static void within_group(const rtk_space *space, rtk_group *group, uint32_t radi
     SPECIALISE(walk_group, space, group, radius);
 }
 
-const rtk_space_kernels RTK_ISA_SYMBOL(rtk_space_kernels) = {locate, within, within_group};
+const rtk_space_kernels RTK_ISA_SYMBOL(rtk_space_kernels) = {locate, place, within, within_group};

@@ -7,13 +7,15 @@
 #include "core/space_group.h"
 #include "ops/ops.h"
 
-#define MOST_ROWS 300
+#define FEW_ROWS 300
+// Enough for a build to be shared among three tasks.
+#define MOST_ROWS 25000
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 typedef struct world {
     rtk_space_def def;
     uint64_t random;
-    double scale, origin;
+    double scale, origin, breadth;
     uint32_t style, rows;
     rtk_entity ids[MOST_ROWS];
     uint32_t axes[3][MOST_ROWS];
@@ -29,6 +31,7 @@ enum {
     SMOOTH,
     LATTICE,
     OUTLIERS,
+    FRINGE,
     ANY_BITS,
     STYLES
 };
@@ -65,23 +68,29 @@ static uint32_t coordinate(world *w)
         return odd_bits(w);
     }
     double at = w->style == LATTICE ? draw(w, 24) / 2.0 : draw(w, 12000) / 1000.0;
-    return pack(w, (w->origin + at - 1) * w->scale);
+    // Strays at every distance, so that some lie on the rim of the box and some just beside it.
+    if (w->style == FRINGE && draw(w, 12) == 0) {
+        at = (at - 6) * (1 << draw(w, 1 + draw(w, 14)));
+    }
+    return pack(w, (w->origin + at * w->breadth - 1) * w->scale);
 }
 
-static void make(world *w, uint64_t seed)
+static void make(world *w, uint64_t seed, bool is_large)
 {
     const double scales[] = {1, 1, 0.1, 3, 0x1p-14, 2500, 1e-22, 1e-43, 1e19, 2e37};
     const double origins[] = {0, 0, -5, 1000, 1e7}, sides[] = {1, 1, 0.3, 2.5, 50, 1e-3, 1e-10};
     const double sizes[] = {0, 0, 10, 10, 9.7, 2, 0.4, 1000};
-    *w = (world){.random = seed, .def = {seed & 1 ? RTK_FX : RTK_F32, 2 + (seed >> 1 & 1), 0, {0}}};
-    w->scale = scales[draw(w, seed & 1 ? 6 : COUNT(scales))];
-    w->origin = origins[draw(w, COUNT(origins))];
-    w->style = draw(w, STYLES);
-    w->rows = draw(w, 4) ? draw(w, MOST_ROWS) : draw(w, 4);
-    uint32_t radius = pack(w, w->scale * sides[draw(w, COUNT(sides))]);
+    w->random = seed;
+    w->def = (rtk_space_def){seed & 1 ? RTK_FX : RTK_F32, 2 + (seed >> 1 & 1), 0, {0}};
+    w->scale = scales[draw(w, is_large ? 3 : seed & 1 ? 6 : COUNT(scales))];
+    w->origin = origins[draw(w, is_large ? 3 : COUNT(origins))];
+    w->breadth = !is_large ? 1 : w->def.dimensions == 2 ? 10 : 2;
+    w->style = draw(w, is_large ? ANY_BITS : STYLES);
+    w->rows = is_large ? MOST_ROWS - draw(w, 99) : draw(w, 4) ? draw(w, FEW_ROWS) : draw(w, 4);
+    uint32_t radius = pack(w, w->scale * sides[draw(w, is_large ? 4 : COUNT(sides))]);
     w->def.radius = radius == 0 || radius == 0x7F800000 ? 1 : radius;
     for (uint32_t axis = 0; axis < w->def.dimensions; axis++) {
-        uint32_t size = pack(w, w->scale * sizes[draw(w, COUNT(sizes))]);
+        uint32_t size = pack(w, w->scale * w->breadth * sizes[draw(w, COUNT(sizes))]);
         w->def.wrap[axis] = size == 0x7F800000 ? 0 : size;
         for (uint32_t row = 0; row < w->rows; row++) {
             w->axes[axis][row] = coordinate(w);
@@ -181,7 +190,7 @@ static uint32_t check_query(world *w, const rtk_binding *binding)
     uint32_t radius = draw(w, 6) ? pack(w, w->scale * radii[draw(w, COUNT(radii))]) : odd_bits(w);
     rtk_cursor_open(&cursor, mode, self, point[0], point[1], point[2], radius,
                     limits[draw(w, COUNT(limits))]);
-    ranked expected[MOST_ROWS];
+    static ranked expected[MOST_ROWS];
     uint32_t count = search(w, &cursor, expected);
     for (uint32_t i = 0; i < count; i++) {
         row = rtk_cursor_next(binding, &cursor);
@@ -224,7 +233,7 @@ static void check_group(world *w, const rtk_space *space, const rtk_binding *bin
     }
 }
 
-static void build(rtk_heap *heap, rtk_space *space, world *w)
+static void build(rtk_heap *heap, rtk_pool *pool, rtk_space *space, world *w)
 {
     uint32_t cuts[] = {0, 0, draw(w, 2) ? draw(w, w->rows) : 0, w->rows};
     rtk_space_source sources[3];
@@ -233,7 +242,7 @@ static void build(rtk_heap *heap, rtk_space *space, world *w)
         sources[i] = (rtk_space_source){
             w->ids + at, {w->axes[0] + at, w->axes[1] + at, w->axes[2] + at}, cuts[i + 1] - at};
     }
-    assert(rtk_space_build(heap, space, sources, 3) && space->count == w->rows);
+    assert(rtk_space_build(heap, pool, space, sources, 3) && space->count == w->rows);
     bool seen[MOST_ROWS] = {false};
     for (uint32_t row = 0; row < w->rows; row++) {
         uint32_t origin = space->origins[row];
@@ -243,6 +252,27 @@ static void build(rtk_heap *heap, rtk_space *space, world *w)
             assert(((const uint32_t *)space->axes[axis])[row] == w->axes[axis][origin]);
         }
     }
+    ranked before = {0};
+    for (uint32_t row = 0; row < space->placed; row++) {
+        ranked next = {.id = space->entities[row]};
+        for (uint32_t axis = 0; axis < w->def.dimensions; axis++) {
+            next.keys[axis] = cell(w, axis, w->axes[axis][space->origins[row]]);
+        }
+        assert(row == 0 || compare(&before, &next) < 0);
+        before = next;
+    }
+}
+
+enum {
+    ALL_IN_THE_BOX,
+    SOME_STRAY,
+    NO_BOX,
+    LAYOUTS
+};
+
+static int layout_of(const rtk_space_box *box)
+{
+    return !box->has_strays ? ALL_IN_THE_BOX : box->high[0] > box->low[0] ? SOME_STRAY : NO_BOX;
 }
 
 static void *refuse(void *user, size_t size)
@@ -256,19 +286,21 @@ int main(int argc, char **argv)
 {
     static world w;
     rtk_heap heap = rtk_heap_make((rtk_allocator){0});
-    uint64_t found[2] = {0}, worlds = argc > 1 ? strtoull(argv[1], NULL, 10) : 1200;
+    rtk_pool *pool = rtk_pool_create(&heap, 3);
+    uint64_t found[2][LAYOUTS] = {{0}}, worlds = argc > 1 ? strtoull(argv[1], NULL, 10) : 1200;
     for (rtk_isa isa = RTK_ISA_BASELINE; isa <= RTK_ISA_AVX512; isa++) {
         for (uint64_t seed = 0; rtk_isa_available(isa) && seed < worlds; seed++) {
-            make(&w, seed * 0x9E3779B97F4A7C15u);
+            const bool is_large = seed % 101 == 0;
+            make(&w, seed * 0x9E3779B97F4A7C15u, is_large);
             rtk_space space = {.def = w.def, .isa = isa};
-            build(&heap, &space, &w);
+            build(&heap, pool, &space, &w);
             uint64_t allocations = heap.allocations;
-            build(&heap, &space, &w);
+            build(&heap, pool, &space, &w);
             assert(heap.allocations == allocations);
             rtk_binding binding = {0};
             rtk_space_bind(&space, &binding);
-            for (int query = 0; query < 30; query++) {
-                found[space.starts != NULL] += check_query(&w, &binding);
+            for (int query = 0; query < (is_large ? 12 : 30); query++) {
+                found[is_large][layout_of(&space.box)] += check_query(&w, &binding);
             }
             for (int query = 0; query < 4 && w.rows > 0; query++) {
                 check_group(&w, &space, &binding);
@@ -276,10 +308,13 @@ int main(int argc, char **argv)
             rtk_space_release(&heap, &space);
         }
     }
-    assert(found[0] > 10000 && found[1] > 10000); // both layouts were put to work
+    for (int layout = 0; layout < LAYOUTS; layout++) {
+        assert(found[false][layout] > 5000 && (layout == NO_BOX || found[true][layout] > 5000));
+    }
 
     rtk_heap full = rtk_heap_make((rtk_allocator){.allocate = refuse});
     rtk_space space = {.def = w.def, .isa = RTK_ISA_BASELINE};
-    assert(!rtk_space_build(&full, &space, NULL, 0) && space.count == 0);
+    assert(!rtk_space_build(&full, pool, &space, NULL, 0) && space.count == 0);
+    rtk_pool_destroy(&heap, pool);
     return EXIT_SUCCESS;
 }

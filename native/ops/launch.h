@@ -118,10 +118,24 @@ static inline int rtk_find(const rtk_launch *launch, const rtk_binding *lookup, 
            launch->table_entities[location->table][location->row] == entity;
 }
 
-static inline uint32_t rtk_site(const rtk_binding *grid, int32_t x, int32_t y, int32_t z,
-                                uint64_t *outside)
+static __attribute__((noinline, unused)) uint32_t rtk_site_beyond(const rtk_binding *grid,
+                                                                  int32_t x, int32_t y, int32_t z,
+                                                                  uint64_t *outside)
 {
     return rtk_site_row(grid->shape, grid->edges, x, y, z, outside);
+}
+
+/// As rtk_site_row(). What edges need is out of line, so that a compiler will inline the rest.
+RTK_INLINE uint32_t rtk_site(const rtk_binding *grid, int32_t x, int32_t y, int32_t z,
+                             uint64_t *outside)
+{
+    const uint32_t width = (uint32_t)grid->shape[0], height = (uint32_t)grid->shape[1];
+    if (__builtin_expect((uint32_t)x < width && (uint32_t)y < height &&
+                             (z == 0 || (uint32_t)z < (uint32_t)grid->shape[2]),
+                         1)) {
+        return ((uint32_t)z * height + (uint32_t)y) * width + (uint32_t)x;
+    }
+    return rtk_site_beyond(grid, x, y, z, outside);
 }
 
 /// Starts an EACH loop for `self`, 0 outside the domain of entities. Absent operands are 0.

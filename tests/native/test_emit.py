@@ -166,6 +166,7 @@ def herd(unit: rt.Mut[Unit], near: rt.Neighbours[Unit], units: rt.Lookup[Unit]) 
                 continue
             pull = pull * 0.5 + near.offset(unit.position, units[other].position)
             unit.wealth = unit.wealth * 3 + rt.i64(units[other].history[unit.team % 3])
+            unit.history[units[other].team % 3] += unit.history[0] % 5 + 1
     if pull.x > 1.0:
         return
     for other in near.within(unit.position + pull, 0.75):
@@ -316,7 +317,18 @@ def never_ends(unit: rt.Mut[Unit]) -> None:
         unit.wealth += 1
 
 
+@rt.system
+def leaves_a_field_in_a_vector(unit: rt.Mut[Unit]) -> None:
+    unit.history[unit.team] += 1
+
+
+@rt.system
+def looks_over_a_wall(site: rt.Site[Walled], walls: rt.Grid[Walled]) -> None:
+    site.height = walls[site.x + 1, site.y].height
+
+
 FAILING = [fails_a_check, leaves_a_table, leaves_a_field, leaves_a_total]
+FAILING += [leaves_a_field_in_a_vector, looks_over_a_wall]
 FAILING += [misses_among_neighbours, fails_in_a_crowd, leaves_a_grid, never_ends]
 
 
@@ -349,6 +361,31 @@ def test_a_system_with_branches_and_rare_commands_is_vectorised(math, tmp_path, 
     monkeypatch.setenv("RETICK_CC", f"gcc -fopt-info-vec-optimized={tmp_path / 'report'}")
     _compilers.candidates("avx2")[0].compile(emit(*plans([bounce], math), "run").text, tmp_path)
     assert "loop vectorized" in (tmp_path / "report").read_text()
+
+
+@rt.system
+def blur(site: rt.Site[Walled], walls: rt.Grid[Walled], rules: Rules) -> None:
+    x, y = site.x, site.y
+    site.height = walls[x - 1, y].height * 3 + walls[x + rules.costs[0], y + 1].height
+    if site.height % 3 == 0:
+        site.height += walls[x + 40, y - 1].height - walls[x - 30, y].height
+    elif site.height % 8 == 1:
+        site.height -= walls[x + x, y].height
+
+
+@pytest.mark.parametrize("edges", ["wrap", "clamp"])
+def test_sites_beside_a_rows_own_are_read_as_by_the_interpreter(edges):
+    assert emit(*plans([blur]), "run").text.count("= rtk_sites_along(") == 4
+    for shape in (1, 3), (37, 5), (1100, 9):
+        found = set()
+        for backend, threads in (("interp", 1), ("native", 1), ("native", 7)):
+            with make("fp32_pinned", [], 0, backend=backend, threads=threads) as engine:
+                engine.world.add_grid(Walled, shape=shape, edges=edges)
+                engine.world.write(Walled, height=np.random.default_rng(1).integers(99, size=shape))
+                engine.world.add_system(blur)
+                engine.step(3)
+                found.add(engine.state_hash())
+        assert len(found) == 1, shape
 
 
 def test_only_plain_loops_over_neighbours_run_in_groups():

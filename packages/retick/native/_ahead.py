@@ -46,8 +46,8 @@ missing-field-initializers missing-braces tautological-compare array-bounds attr
 
 _PATHS = r"""
 // Each function below is built once for each instruction set, and the engine picks one.
-#undef RTK_RUNS_GROUPS
-#define RTK_RUNS_GROUPS runs_groups
+#undef RTK_GROUP_WIDTH
+#define RTK_GROUP_WIDTH group_width
 #ifdef __x86_64__
 #define RTK_AVX2 __attribute__((target("avx2")))
 #ifdef __clang__
@@ -58,16 +58,16 @@ _PATHS = r"""
     __attribute__((target("avx512f,avx512dq,avx512bw,avx512vl,no-fma,prefer-vector-width=512")))
 #endif
 #define RTK_FOR_PATHS(define, name) \
-    define(name, 0, , 0) define(name, 1, RTK_AVX2, 1) define(name, 2, RTK_AVX512, 1)
+    define(name, 0, , 1) define(name, 1, RTK_AVX2, 8) define(name, 2, RTK_AVX512, 16)
 #define RTK_PATHS(cast, name) {cast name##_0, cast name##_1, cast name##_2}
 #else
-#define RTK_FOR_PATHS(define, name) define(name, 0, , 0)
+#define RTK_FOR_PATHS(define, name) define(name, 0, , 1)
 #define RTK_PATHS(cast, name) {cast name##_0}
 #endif
-#define RTK_DEFINE_SYSTEM(name, path, target, groups) \
+#define RTK_DEFINE_SYSTEM(name, path, target, width) \
     target static void name##_##path(const rtk_launch *launch, rtk_part *part) \
     { \
-        name(launch, part, groups); \
+        name(launch, part, width); \
     }
 
 // A product that rounds, less its rounded self: alone, in a vector, and in a complex multiply.
@@ -93,7 +93,7 @@ RTK_INLINE bool is_exact(void)
     }
     return exact;
 }
-#define RTK_DEFINE_TEST(name, path, target, groups) \
+#define RTK_DEFINE_TEST(name, path, target, width) \
     target static bool name##_##path(void) \
     { \
         return name(); \
@@ -164,7 +164,7 @@ def _systems(program: Program) -> Iterator[str]:
         function = f"system_{number}"
         source = emit(plan, function)
         head, body = source.text.removeprefix(PREAMBLE).strip().split(")\n", 1)
-        yield f"// {literal(system.name)}\nRTK_INLINE {head}, const int runs_groups)\n{body}"
+        yield f"// {literal(system.name)}\nRTK_INLINE {head}, const int group_width)\n{body}"
         yield f"RTK_FOR_PATHS(RTK_DEFINE_SYSTEM, {function})\n"
         entries.append(
             f"    {{{literal(system.name)}, {digests[system.name]:#x}u, {source.scratch_size}, "

@@ -39,11 +39,14 @@ RTK_DEFINE_CHOOSE(u64, rtk_u64, (rtk_u64), (rtk_u64))
 RTK_DEFINE_CHOOSE(entity, rtk_u64, (rtk_u64), (rtk_entity))
 RTK_DEFINE_CHOOSE(f64, rtk_u64, rtk_bits_f64, rtk_unpack_f64)
 
-// With narrower vectors, a group's wasted lanes cost more than its rows would singly.
-#ifdef __AVX2__
-#define RTK_RUNS_GROUPS 1
+// A group is one vector: the wider it is, the more of each lane's turns go to others' neighbours.
+// With narrower vectors than these, that costs more than its rows would singly.
+#if defined(__AVX512F__)
+#define RTK_GROUP_WIDTH 16
+#elif defined(__AVX2__)
+#define RTK_GROUP_WIDTH 8
 #else
-#define RTK_RUNS_GROUPS 0
+#define RTK_GROUP_WIDTH 1
 #endif
 
 // Whether an offset is plainly the difference, as it is between neighbours but across a seam.
@@ -57,6 +60,16 @@ RTK_INLINE rtk_bool rtk_offset_is_near_fx(rtk_fx a, rtk_fx b, rtk_fx size)
 }
 #define rtk_offset_near_f32(a, b, size) rtk_sub_f32(b, a)
 #define rtk_offset_near_fx(a, b, size) rtk_sub_fx(b, a)
+
+// The row of a site, or RTK_NONE. Shortens `count` to the sites along x whose rows follow that one.
+static inline rtk_u32 rtk_sites_along(const rtk_binding *grid, rtk_i32 x, rtk_i32 y, rtk_i32 z,
+                                      size_t *count)
+{
+    rtk_u64 outside;
+    const rtk_u32 row = rtk_site(grid, x, y, z, &outside), width = (rtk_u32)grid->shape[0];
+    *count = row == RTK_NONE || (rtk_u32)x >= width ? 1 : rtk_min_u64(*count, width - (rtk_u32)x);
+    return row;
+}
 
 // The first lane from `lane` on that is slow. There must be one below `count`.
 RTK_INLINE size_t rtk_next_slow(const rtk_bool *slow_rows, size_t lane, size_t count)
@@ -149,14 +162,15 @@ def _by_rows(routine: Routine, begin: str, end: str, skip: str = "") -> list[str
 def _by_groups(routine: Routine, group: GroupBody) -> list[str]:
     """Run rows that are listed in a space's order a group at a time, and the slow ones singly."""
     block = [
-        "const size_t last = rtk_min_u64(first + RTK_GROUP_LANES, part->end);",
+        "const size_t last = rtk_min_u64(first + RTK_GROUP_WIDTH, part->end);",
         "rtk_u32 done = 0;",
     ]
-    block += scope("if (RTK_RUNS_GROUPS && rows && last - first == RTK_GROUP_LANES)", group.lines)
-    block.append("if (done == (1u << RTK_GROUP_LANES) - 1) continue;")
+    is_whole = "RTK_GROUP_WIDTH > 1 && rows && last - first == RTK_GROUP_WIDTH"
+    block += scope(f"if ({is_whole})", group.lines)
+    block.append("if (done == (1u << RTK_GROUP_WIDTH) - 1) continue;")
     block += _by_rows(routine, "first", "last", skip="done >> (turn - first) & 1")
     return scope(
-        "for (size_t first = part->begin; first < part->end; first += RTK_GROUP_LANES)", block
+        "for (size_t first = part->begin; first < part->end; first += RTK_GROUP_WIDTH)", block
     )
 
 
@@ -192,9 +206,11 @@ def _by_blocks(routine: Routine, lanes: LaneBody) -> list[str]:
         block.append("count = rtk_min_u64(count, RTK_BLOCK_ROWS);")
     if lanes.has_slow_rows:
         block.append("rtk_u32 slow_rows[RTK_BLOCK_ROWS], slow_count;")
+    thorough = LaneBody(routine, thrifty=False) if lanes.has_saved_work else lanes
+    block += {**lanes.sites, **thorough.sites}.values()
     block += _vector_pass(routine, lanes, "1")
     if lanes.has_saved_work:
-        again = _vector_pass(routine, LaneBody(routine, thrifty=False), "slow_rows[lane]")
+        again = _vector_pass(routine, thorough, "slow_rows[lane]")
         block += scope(f"if (slow_count * {_VECTOR_GAIN} > count)", again)
     if lanes.has_slow_rows:
         singly = ["lane = rtk_next_slow(slow_rows, lane, count);", *_lane_row(routine)]

@@ -12,7 +12,8 @@ from retick.native._lanes import LaneBody, Scope
 from retick.native._routine import Routine, scope, value_type
 from retick.script._plan import Domain, EachMode, Instruction, Opcode, Type
 
-_BY_LANE = "for (size_t lane = 0; lane < RTK_GROUP_LANES; lane++)"
+# A wider counter would have to be narrowed in every vector that tests its own bit.
+_BY_LANE = "for (int lane = 0; lane < RTK_GROUP_WIDTH; lane++)"
 
 
 @dataclass
@@ -51,9 +52,6 @@ class GroupBody(LaneBody):
         self.local(Type.BOOL, "slow", "0", changes=True)
         self.load_fields()
         self.line(f"group.slots[lane] = (rtk_u32){routine.entities()}[row];")
-        self.line("const size_t later = rows[rtk_min_u64(last + lane, part->end - 1)];")
-        for column in routine.own_columns():
-            self.line(f"__builtin_prefetch({column} + later);")
         self._begin(_Stage())
         self.useful = all(
             at in routine.uniform or self._instruction(at, step)
@@ -98,7 +96,7 @@ class GroupBody(LaneBody):
             self.line(f"group.points[{axis}][lane] = (rtk_u32){self.routine.packed(operand)};")
         self.line(f"asking[lane] = {' & '.join([*self._guards(), '1'])};")
         self._begin(_Stage(loop=at))
-        self.local(Type.BOOL, f"in{at}", "finders >> (rtk_u32)lane & 1", changes=False)
+        self.local(Type.BOOL, f"in{at}", "finders >> lane & 1", changes=False)
         self._scopes.append(Scope(at, f"in{at}"))
 
     def _joined(self) -> list[str]:
@@ -109,6 +107,8 @@ class GroupBody(LaneBody):
             if any(name in later for later in words[local[2] + 1 :])
         }
         lines = ["rtk_group group;", "rtk_bool asking[RTK_GROUP_LANES];"]
+        lines.append("size_t ahead = last;")
+        lines.append("const size_t far = rtk_min_u64(last + RTK_GROUP_WIDTH, part->end);")
         lines += [f"{value_type(kept[name][0])} kept_{name}[RTK_GROUP_LANES];" for name in kept]
         for number, stage in enumerate(self._stages):
             loads, stores = [], []
@@ -127,6 +127,9 @@ class GroupBody(LaneBody):
         step = self.routine.code[at]
         radius = self.routine.packed(step.operands[3])
         found = [f"const rtk_u32 v{at} = group.cursor.rows[i], finders = group.lanes[i];"]
+        # The next group's rows are scattered. Fetched all at once, they would wait for each other.
+        fetch = [f"__builtin_prefetch({own} + rows[ahead]);" for own in self.routine.own_columns()]
+        found += scope("if (ahead < far)", [*fetch, "ahead++;"])
         batch = scope("for (size_t i = 0, n = group.cursor.count; i < n; i++)", found + by_lane)
         return [
             f"rtk_group_open(&group, 0, (rtk_u32){radius});",

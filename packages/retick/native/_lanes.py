@@ -8,12 +8,16 @@ the frame then runs it again from its start, through a more general body.
 from dataclasses import dataclass
 
 from retick.native._body import Body
-from retick.native._routine import Routine, choice, value_type
+from retick.native._routine import Routine, canonical, choice, value_type
+from retick.native._stencils import first_site
 from retick.script._plan import NONE, Domain, Instruction, Opcode, Order, Type, UseKind
 
 # Beyond this, compiling the plan twice costs more than it is likely to gain.
 _MOST_INSTRUCTIONS = 3000
 _MOST_TOTALS = 16
+# Of a row's own arrays. An index that varies costs a choice for each element.
+_MOST_ELEMENTS = 32
+_LONGEST_INDEXED = 8
 
 _OPENERS = (Opcode.BLOCK, Opcode.IF, Opcode.LOOP, Opcode.EACH)
 _PLAIN = (Opcode.CONTEXT, Opcode.VARIABLE, Opcode.SET, Opcode.GET)
@@ -36,6 +40,10 @@ class Scope:
     """What is true for the rows that run here, given that they run in the scope outside."""
 
 
+def _element(key: tuple[int, int, int]) -> str:
+    return "element{}_{}_{}".format(*key)
+
+
 class LaneBody(Body):
     """Expects `lane`, the row's place in its block, and `slow`. Check `useful` before use.
 
@@ -52,6 +60,11 @@ class LaneBody(Body):
         """Declarations of arrays by lane."""
         self.totals: list[str] = []
         """Statements to run for each lane that is not slow, once the block is done."""
+        self.sites: dict[int, str] = {}
+        """Statements to run before the block, which may shorten it."""
+        self._elements: dict[tuple[int, int, int], tuple[Type, str]] = {}
+        """By use, column and index, the type and place of what lives in locals as fields do."""
+        self._written: set[tuple[int, int, int]] = set()
         self._scopes: list[Scope] = []
         self._depths: dict[int, int] = {}
         self._left = {s.immediates[0] for s in routine.code if s.opcode == Opcode.LEAVE}
@@ -79,6 +92,67 @@ class LaneBody(Body):
         for type, place, value in self.field_stores():
             chosen = choice(type, "slow", place, value) if self.has_slow_rows else value
             self.line(f"{place} = {chosen};")
+
+    def _indices(self, step: Instruction) -> list[int]:
+        """The elements that a READ or a WRITE may reach, or none if it is no use to hold them."""
+        operand, length = step.operands[1], step.immediates[2]
+        index = 0 if operand == NONE else self.routine.constant(operand)
+        if index is not None and index < length:
+            return [index]
+        return list(range(length)) if length <= _LONGEST_INDEXED else []
+
+    def _is_own_array(self, step: Instruction) -> bool:
+        return (
+            step.opcode in (Opcode.READ, Opcode.WRITE)
+            and self.routine.plan.uses[step.immediates[0]].kind == UseKind.OWN
+            and step.immediates[:2] not in self.routine.fields
+        )
+
+    def load_fields(self) -> None:
+        super().load_fields()
+        for step in filter(self._is_own_array, self.routine.code):
+            (use, column, length), type = step.immediates, self.routine.element_type(step)
+            for index in self._indices(step):
+                key = (use, column, index)
+                if key not in self._elements and len(self._elements) < _MOST_ELEMENTS:
+                    pointer = self.routine.column(use, column, type)
+                    place = f"{pointer}[(size_t)row * {length:d} + {index:d}]"
+                    self._elements[key] = (type, place)
+                    self.local(type, _element(key), place, changes=True)
+
+    def field_stores(self) -> list[tuple[Type, str, str]]:
+        elements = [(*self._elements[key], _element(key)) for key in sorted(self._written)]
+        return super().field_stores() + elements
+
+    def _own_array(self, at: int, step: Instruction) -> bool:
+        use, column, length = step.immediates
+        keys = [(use, column, index) for index in self._indices(step)]
+        if not keys or any(key not in self._elements for key in keys):
+            return False
+        type, index = self.routine.element_type(step), self.index(at, step.operands[1], length)
+        if step.opcode == Opcode.READ:
+            value = _element(keys[0])
+            for key in keys[1:]:
+                value = choice(type, f"{index} == {key[2]:d}", _element(key), value)
+            self.define(at, value)
+            return True
+        self._written.update(keys)
+        value = canonical(type, self.routine.value(step.operands[2]))
+        for key in keys:
+            name = _element(key)
+            chosen = choice(type, f"{index} == {key[2]:d}", value, name) if keys[1:] else value
+            self.assign(type, name, chosen)
+        return True
+
+    def _site(self, at: int, step: Instruction) -> bool:
+        if (first := first_site(self.routine, step)) is None:
+            return False
+        grid = self.routine.binding(step.immediates[0])
+        found = f"rtk_sites_along(&{grid}, {', '.join(first)}, &count)"
+        self.sites[at] = f"const rtk_u32 site{at} = {found};"
+        self._slow_if(f"(site{at} == RTK_NONE)")
+        self.line(f"const size_t v{at} = (size_t)(site{at} + (site{at} == RTK_NONE)) + lane;")
+        return True
 
     def _scope_end(self, at: int) -> int:
         depth = 0
@@ -115,11 +189,11 @@ class LaneBody(Body):
             case Opcode.SELECT:
                 self.define(at, choice(step.type, *map(routine.value, step.operands)))
             case Opcode.READ | Opcode.WRITE:
-                use = step.immediates[0]
-                is_own = routine.plan.uses[use].kind == UseKind.OWN
-                if is_own and step.immediates[:2] not in routine.fields:
-                    return False
+                if self._is_own_array(step):
+                    return self._own_array(at, step)
                 self.data(at, step)
+            case Opcode.SITE:
+                return self._site(at, step)
             case Opcode.BLOCK:
                 self._scopes.append(Scope(at))
                 if at in self._left:

@@ -79,6 +79,8 @@ class Routine:
         self.always_written: set[Column] = set()
         self.certain: set[int] = set()
         """The instructions that every row reaches, unless it fails."""
+        self.changed = {step.operands[0] for step in self.code if step.opcode == Opcode.SET}
+        """The variables that do not keep their first value."""
         self.needs_site = False
         self._stack_size = 0
         self._tables: dict[tuple[Type, tuple[int, ...]], str] = {}
@@ -118,14 +120,13 @@ class Routine:
                         self.always_written.add((use, column))
 
     def _hoist(self) -> None:
-        changed = {step.operands[0] for step in self.code if step.opcode == Opcode.SET}
         for at, step in enumerate(self.code):
             if step.opcode == Opcode.CONST:
                 low, high = step.immediates
                 self.uniform[at] = f"rtk_unpack_{suffix(step.type)}({high << 32 | low:#x}u)"
             elif step.opcode == Opcode.TABLE:
                 self.uniform[at] = self._table(step)
-            elif at not in changed and (expression := self._uniform_expression(step)):
+            elif at not in self.changed and (expression := self._uniform_expression(step)):
                 self.uniform[at] = self.declare(
                     f"const {value_type(step.type)}", f"v{at}", expression
                 )

@@ -42,15 +42,14 @@ typedef struct rtk_contact_rules {
 } rtk_contact_rules;
 
 /// The contacts so far, and those of each body. From starts[body] on, `sides` lists 2 * row + (1
-/// for its second body), filled up to a multiple of four with the last row, which is padding.
+/// for its second body). Bodies 2k and 2k + 1 have lists of one length, a multiple of four, filled
+/// up with the last row, which is padding.
 /// Beside them, and only if another search follows, `partners` has 2 * (the other body) + the
 /// ordinal, or a wall's tag.
 typedef struct rtk_known {
     RTK_GLOBAL const rtk_u32 *ends, *tags, *starts, *sides, *partners;
 } rtk_known;
 
-/// The solver may fetch rows this many sides ahead, so there is room for as many after the last.
-#define RTK_LOOK_AHEAD 96u
 /// The tag of padding, which is no contact's.
 #define RTK_PADDING (RTK_WALL + 3)
 /// A look-up reads this many partners at a time, and so up to as many beyond the last.
@@ -67,6 +66,16 @@ RTK_INLINE rtk_bool rtk_is_known(rtk_known known, rtk_u32 body, rtk_u32 partner)
         }
     } while (at < end);
     return lanes_of(found) != 0;
+}
+
+/// Where the matrix holds the first quad of a side, counted in quads. For each RTK_WIDTH rows it
+/// has four wides of their first sides, as transposed() orders them, and then four of their second.
+/// Unless flat, each four are followed by four more, for the sides' second quads.
+RTK_INLINE rtk_u64 rtk_place_of_side(rtk_u32 side, rtk_bool flat)
+{
+    rtk_u32 row = side / 2;
+    return (rtk_u64)(row / RTK_WIDTH * 2 + side % 2) * (flat ? 1 : 2) * RTK_WIDTH +
+           row % 4 * RTK_QUADS + row % RTK_WIDTH / 4;
 }
 
 /// The layout of rtk_contact.

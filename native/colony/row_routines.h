@@ -1,8 +1,8 @@
 // The rows of the mechanics' matrix, one for each contact; and the search for contacts with walls.
 //
 // A body's seven unknowns are two quads: x, y, the turn about z and the length; then the turns
-// about x and y, z, and a zero. A flat colony has only the first. A row holds those of its first
-// body, and then those of its second.
+// about x and y, z, and a zero. A flat colony has only the first. A row has a side for each of its
+// two bodies, which holds a factor for each unknown.
 #ifndef RTK_COLONY_ROW_ROUTINES_H
 #define RTK_COLONY_ROW_ROUTINES_H
 
@@ -42,6 +42,15 @@ RTK_INLINE rtk_rod_pair rtk_pair_at(const rtk_row_buffers *b, rtk_u32 row)
 #undef SECOND_AXIS
 }
 
+RTK_INLINE void rtk_put_wides(RTK_GLOBAL rtk_quad *to, rtk_wide4 wides)
+{
+    RTK_GLOBAL rtk_wide *place = (RTK_GLOBAL rtk_wide *)to;
+    place[0] = wides.x;
+    place[1] = wides.y;
+    place[2] = wides.z;
+    place[3] = wides.w;
+}
+
 RTK_INLINE void rtk_put_sides(RTK_GLOBAL rtk_quad *to, rtk_rod rod, rtk_wide3 arm, rtk_wide3 normal,
                               rtk_wide weight, rtk_bool flat)
 {
@@ -49,9 +58,9 @@ RTK_INLINE void rtk_put_sides(RTK_GLOBAL rtk_quad *to, rtk_rod rod, rtk_wide3 ar
     rtk_wide reach = rod.half_length + rod.radius;
     rtk_wide stretch =
         over(times(inner(rod.axis, arm, flat), inner(rod.axis, push, flat)), reach + reach);
-    scatter(to, flat ? 2 : 4, push.x, push.y, turn.z, stretch);
+    rtk_put_wides(to, transposed(push.x, push.y, turn.z, stretch));
     if (!flat) {
-        scatter(to + 1, 4, turn.x, turn.y, push.z, wide_of(0));
+        rtk_put_wides(to + RTK_WIDTH, transposed(turn.x, turn.y, push.z, wide_of(0)));
     }
 }
 
@@ -65,8 +74,8 @@ RTK_INLINE void rtk_put_rows(const rtk_row_buffers *b, const rtk_row_values *v, 
     weight = v->stays ? weight : only_where(touch.separation < wide_of(v->rules.margin), weight);
     RTK_GLOBAL rtk_quad *to = b->matrix + (rtk_u64)row * (flat ? 2 : 4);
     rtk_put_sides(to, pair.first, touch.point, touch.normal, weight, flat);
-    rtk_put_sides(to + (flat ? 1 : 2), pair.second, minus(touch.point, pair.offset), touch.normal,
-                  -weight, flat);
+    rtk_put_sides(to + (flat ? 1 : 2) * RTK_WIDTH, pair.second, minus(touch.point, pair.offset),
+                  touch.normal, -weight, flat);
     *(RTK_GLOBAL rtk_wide *)(b->targets + row) = times(weight, touch.separation);
 
     rtk_mask deep = -touch.separation > lesser(pair.first.radius, pair.second.radius);
@@ -136,10 +145,10 @@ RTK_EACH_ITEM(rtk_make_wall_rows, rtk_row_buffers, rtk_row_values, 20)
     rtk_quad turn = quad_cross(contact.arm, push), axis = quad_point(body.axis);
     float stretch = rtk_div_f32(rtk_mul_f32(quad_dot(axis, contact.arm), quad_dot(axis, push)),
                                 2.0f * (RTK_LANE(body.axis, 3) + rtk_abs_f32(radius)));
-    RTK_GLOBAL rtk_quad *to = b->matrix + (rtk_u64)i * (v->flat ? 2 : 4);
+    RTK_GLOBAL rtk_quad *to = b->matrix + rtk_place_of_side(2 * i, v->flat);
     to[0] = RTK_QUAD(RTK_LANE(push, 0), RTK_LANE(push, 1), RTK_LANE(turn, 2), stretch);
     if (!v->flat) {
-        to[1] = RTK_QUAD(RTK_LANE(turn, 0), RTK_LANE(turn, 1), RTK_LANE(push, 2), 0.0f);
+        to[RTK_WIDTH] = RTK_QUAD(RTK_LANE(turn, 0), RTK_LANE(turn, 1), RTK_LANE(push, 2), 0.0f);
     } else if (RTK_LANE(push, 2) != 0.0f) {
         rtk_atomic_max(&b->tally->tilted, 1);
     }

@@ -17,6 +17,7 @@
 #define SKIN 0.3f
 // Bodies that outrun this many lists in a tick are served better by the grid.
 #define MAX_LISTS 2u
+#define MAX_GROUP_ROOM 4000u
 #define MAX_ROWS (1u << 29)
 #define MAX_WALLS (1u << 28)
 
@@ -26,7 +27,7 @@ _Static_assert(sizeof(rtk_contact_record) == sizeof(rtk_contact), "a host's copy
 typedef struct grouping {
     const uint32_t *keys;
     uint32_t count, key_count;
-    uint32_t multiple, filler; ///< each key's places are filled up to a multiple of a power of two
+    uint32_t is_padded, filler; ///< as rtk_known's sides are
     rtk_bench starts, members;
 } grouping;
 
@@ -35,18 +36,28 @@ static void group_on_host(const grouping *job, uint32_t *restrict ranks, uint32_
                           uint32_t *restrict members)
 {
     const uint32_t *restrict keys = job->keys;
-    const uint32_t count = job->count, key_count = job->key_count, rest = job->multiple - 1;
+    const uint32_t count = job->count, key_count = job->key_count;
     uint32_t total = 0;
     memset(starts, 0, ((size_t)key_count + 1) * sizeof *starts);
     for (uint32_t i = 0; i < count; i++) {
         ranks[i] = starts[keys[i]]++;
     }
-    for (uint32_t key = 0; key <= key_count; key++) {
-        uint32_t size = (starts[key] + rest) & ~rest;
-        starts[key] = total;
-        total += size;
+    if (job->is_padded) {
+        for (uint32_t key = 0; key < key_count; key += 2) {
+            uint32_t size = rtk_shared_length(starts[key], starts[key + 1]);
+            starts[key] = total;
+            starts[key + 1] = total + size;
+            total += 2 * size;
+        }
+    } else {
+        for (uint32_t key = 0; key < key_count; key++) {
+            uint32_t size = starts[key];
+            starts[key] = total;
+            total += size;
+        }
     }
-    for (uint32_t at = 0, filler = job->filler; rest != 0 && at < total; at++) {
+    starts[key_count] = total;
+    for (uint32_t at = 0, filler = job->filler; job->is_padded && at < total; at++) {
         members[at] = filler;
     }
     for (uint32_t i = 0; i < count; i++) {
@@ -58,7 +69,7 @@ static rtk_status group(rtk_colony *colony, const grouping *job)
 {
     rtk_engine *engine = colony->engine;
     uint32_t count = job->count, key_count = job->key_count;
-    size_t room = count + (size_t)(job->multiple - 1) * key_count + RTK_LOOK_AHEAD + 4;
+    size_t room = job->is_padded ? 2 * (size_t)count + 3 * (size_t)key_count : count;
     RTK_COLONY_TRY(rtk_bench_take(colony, job->starts, (size_t)key_count + 1, sizeof(uint32_t)));
     RTK_COLONY_TRY(rtk_bench_take(colony, job->members, room, sizeof(uint32_t)));
     rtk_group_buffers buffers = {.keys = job->keys,
@@ -75,7 +86,7 @@ static rtk_status group(rtk_colony *colony, const grouping *job)
     buffers.sorted = rtk_bench_of(colony, RTK_BENCH_SORTED);
     buffers.places = (uint32_t *)(buffers.sorted + count);
     buffers.firsts = buffers.places + count;
-    const rtk_group_values values = {count, job->multiple, job->filler};
+    const rtk_group_values values = {count, job->is_padded, job->filler};
     rtk_widen_keys(engine, count, &buffers, NULL);
     rtk_compute_sort(engine, buffers.sorted, buffers.places, count,
                      32 - (uint32_t)__builtin_clz(key_count));
@@ -122,7 +133,7 @@ rtk_status rtk_search_bin(rtk_colony *colony, const rtk_body *bodies)
                                      .keys = rtk_bench_of(colony, RTK_BENCH_COUNTS)};
     rtk_bin_bodies(colony->engine, shop->count, &buffers, &bins);
     uint32_t bin_count = 1u << (bins.bits[0] + bins.bits[1] + bins.bits[2]);
-    return group(colony, &(grouping){buffers.keys, shop->count, bin_count, 1, 0,
+    return group(colony, &(grouping){buffers.keys, shop->count, bin_count, false, 0,
                                      RTK_BENCH_BIN_STARTS, RTK_BENCH_MEMBERS});
 }
 
@@ -170,8 +181,8 @@ static uint32_t *next_tags(const rtk_colony *colony)
 static rtk_status list_partners(rtk_colony *colony)
 {
     rtk_workshop *shop = colony->workshop;
-    uint32_t bodies = rtk_body_room(shop), groups = bodies / RTK_GROUP;
-    size_t room = 2 * (size_t)shop->rows + 3 * (size_t)bodies + RTK_PARTNER_RUN;
+    uint32_t groups = rtk_body_room(shop) / RTK_GROUP;
+    size_t room = (size_t)shop->sides + RTK_PARTNER_RUN;
     RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_PARTNERS, room, sizeof(uint32_t)));
     const rtk_partner_buffers buffers = {rtk_known_of(colony),
                                          rtk_bench_of(colony, RTK_BENCH_PARTNERS)};
@@ -217,7 +228,15 @@ static rtk_status search_grid(rtk_colony *colony, rtk_contact_rules rules, bool 
                                   .known = rtk_known_of(colony),
                                   .counts = rtk_bench_of(colony, RTK_BENCH_COUNTS),
                                   .rooms = rtk_bench_of(colony, RTK_BENCH_MATRIX)};
-    rtk_search_values values = {bins_for(shop), rules, shop->count, shop->flat, skips_known, 0};
+    // A colony with many contacts has left a large matrix, and so gives each group more room.
+    size_t room = shop->benches[RTK_BENCH_MATRIX].capacity / (3 * sizeof(uint32_t) * groups);
+    rtk_search_values values = {bins_for(shop),
+                                rules,
+                                shop->count,
+                                shop->flat,
+                                skips_known,
+                                (uint32_t)rtk_min_u64(room, MAX_GROUP_ROOM),
+                                0};
     rtk_search_pairs(colony->engine, groups, &buffers, &values);
     RTK_COLONY_TRY(make_room(colony, groups, found));
     buffers.known = rtk_known_of(colony);
@@ -430,9 +449,11 @@ rtk_status rtk_search_index(rtk_colony *colony)
     rtk_compute_fill(engine, next_ends(colony), shop->count, 2 * padding);
     rtk_compute_fill(engine, next_tags(colony), RTK_PADDING, padding);
     uint32_t bodies = rtk_body_room(shop);
-    RTK_COLONY_TRY(
-        group(colony, &(grouping){rtk_bench_of(colony, RTK_BENCH_ENDS), 2 * shop->rows, bodies, 4,
-                                  2 * rtk_row_room(shop) - 1, RTK_BENCH_STARTS, RTK_BENCH_SIDES}));
+    RTK_COLONY_TRY(group(colony, &(grouping){rtk_bench_of(colony, RTK_BENCH_ENDS), 2 * shop->rows,
+                                             bodies, true, 2 * rtk_row_room(shop) - 1,
+                                             RTK_BENCH_STARTS, RTK_BENCH_SIDES}));
+    const uint32_t *starts = rtk_bench_of(colony, RTK_BENCH_STARTS);
+    RTK_COLONY_TRY(rtk_compute_download(engine, &shop->sides, starts + bodies, sizeof shop->sides));
     shop->is_indexed = true;
     shop->has_partners = false;
     return shop->wall_count > 0 ? list_partners(colony) : RTK_OK;

@@ -7,7 +7,7 @@
 
 #include "colony/rods.h"
 
-/// Room for the contacts of one group of cells. A group that finds more searches a second time.
+/// The least room for the contacts of a group. One that finds more than fit searches a second time.
 #define RTK_GROUP_ROOM 128u
 #define RTK_CANDIDATES 160u
 
@@ -81,7 +81,7 @@ typedef struct rtk_search_buffers {
 typedef struct rtk_search_values {
     rtk_bins bins;
     rtk_contact_rules rules;
-    rtk_u32 count, flat, skips_known, is_counted;
+    rtk_u32 count, flat, skips_known, room, is_counted;
 } rtk_search_values;
 
 /// One group's pairs that await the exact test, and where its contacts go. A pair that waits is
@@ -287,15 +287,15 @@ RTK_INLINE void rtk_search_group(const rtk_search_buffers *given, const rtk_sear
 RTK_EACH_ITEM(rtk_search_pairs, rtk_search_buffers, rtk_search_values, RTK_SEARCH_GROUP * 800)
 {
     rtk_finds finds;
-    finds.ends = b->rooms + (rtk_u64)i * (3 * RTK_GROUP_ROOM);
-    finds.tags = finds.ends + 2 * RTK_GROUP_ROOM;
+    finds.ends = b->rooms + (rtk_u64)i * 3 * v->room;
+    finds.tags = finds.ends + 2 * v->room;
     finds.first_member = i * RTK_SEARCH_GROUP;
-    finds.room = RTK_GROUP_ROOM;
+    finds.room = v->room;
     finds.count = 0;
     if (v->is_counted) {
         rtk_u32 count = b->counts[i + 1] - b->counts[i];
         RTK_GLOBAL rtk_u32 *ends = b->ends + 2 * b->counts[i], *tags = b->tags + b->counts[i];
-        if (count <= RTK_GROUP_ROOM) {
+        if (count <= v->room) {
             for (rtk_u32 k = 0; k < 2 * count; k++) {
                 ends[k] = finds.ends[k];
             }
@@ -386,7 +386,7 @@ typedef struct rtk_group_buffers {
 } rtk_group_buffers;
 
 typedef struct rtk_group_values {
-    rtk_u32 count, multiple, filler;
+    rtk_u32 count, is_padded, filler;
 } rtk_group_values;
 
 RTK_EACH_ITEM(rtk_widen_keys, rtk_group_buffers, rtk_no_values, 2)
@@ -395,20 +395,34 @@ RTK_EACH_ITEM(rtk_widen_keys, rtk_group_buffers, rtk_no_values, 2)
     b->places[i] = i;
 }
 
+/// The length of the lists of two bodies that have so many sides.
+RTK_INLINE rtk_u32 rtk_shared_length(rtk_u32 even, rtk_u32 odd)
+{
+    return (rtk_max_u32(even, odd) + 3) & ~3u;
+}
+
+RTK_INLINE rtk_u32 rtk_end_of_key(const rtk_group_buffers *b, rtk_u32 count, rtk_u32 at,
+                                  rtk_u32 key)
+{
+    while (at < count && b->sorted[at] == key) {
+        at++;
+    }
+    return at;
+}
+
 RTK_EACH_ITEM(rtk_size_groups, rtk_group_buffers, rtk_group_values, 100)
 {
-    rtk_u32 first = 0;
+    rtk_u32 key = v->is_padded ? i & ~1u : i, first = 0;
     for (rtk_u32 high = v->count; first < high;) {
         rtk_u32 middle = first + (high - first) / 2;
-        first = b->sorted[middle] < i ? middle + 1 : first;
-        high = b->sorted[middle] < i ? high : middle;
+        first = b->sorted[middle] < key ? middle + 1 : first;
+        high = b->sorted[middle] < key ? high : middle;
     }
-    rtk_u32 end = first;
-    while (end < v->count && b->sorted[end] == i) {
-        end++;
-    }
-    b->firsts[i] = first;
-    b->starts[i] = (end - first + v->multiple - 1) & ~(v->multiple - 1);
+    rtk_u32 end = rtk_end_of_key(b, v->count, first, key);
+    b->firsts[i] = key == i ? first : end;
+    b->starts[i] = v->is_padded ? rtk_shared_length(end - first,
+                                                    rtk_end_of_key(b, v->count, end, key + 1) - end)
+                                : end - first;
 }
 
 RTK_EACH_ITEM(rtk_fill_groups, rtk_group_buffers, rtk_group_values, 30)

@@ -6,14 +6,11 @@
 #include "colony/solver_routines.h"
 #include "colony/workshop.h"
 
-// Up to here a matrix stays in the last cache, and fetching it ahead only costs time.
-#define CACHED_ROWS 150000u
-
 typedef struct solver {
     rtk_colony *colony;
     rtk_solver_buffers buffers;
     rtk_tally *tally; ///< the device's
-    uint32_t flat, is_large, body_groups, row_groups;
+    uint32_t flat, body_groups, row_groups;
 } solver;
 
 static rtk_status make_rows(rtk_colony *colony)
@@ -55,11 +52,12 @@ static rtk_status prepare(rtk_colony *colony, solver *self)
     *self = (solver){.colony = colony,
                      .tally = rtk_bench_of(colony, RTK_BENCH_TALLY),
                      .flat = shop->flat,
-                     .is_large = rows > CACHED_ROWS,
                      .body_groups = bodies / RTK_GROUP,
                      .row_groups = rows / RTK_GROUP};
     size_t size = (shop->flat ? 1 : 2) * sizeof(rtk_quad);
-    RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_LOADS, rows, 2 * sizeof(float)));
+    RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_LOADS, rows, sizeof(float)));
+    RTK_COLONY_TRY(
+        rtk_bench_take(colony, RTK_BENCH_TRANSPOSE, shop->sides, size + sizeof(uint32_t)));
     RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_DRAG, bodies, shop->flat ? size : 2 * size));
     RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_SOLUTION, bodies, size));
     RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_RESIDUAL, bodies, size));
@@ -67,10 +65,13 @@ static rtk_status prepare(rtk_colony *colony, solver *self)
     RTK_COLONY_TRY(rtk_bench_take(colony, RTK_BENCH_SUMS, 2 * self->body_groups + self->row_groups,
                                   sizeof(float)));
     float *sums = rtk_bench_of(colony, RTK_BENCH_SUMS);
+    char *transpose = rtk_bench_of(colony, RTK_BENCH_TRANSPOSE);
     self->buffers = (rtk_solver_buffers){.bodies = rtk_bench_of(colony, RTK_BENCH_BODIES),
                                          .growth = rtk_bench_of(colony, RTK_BENCH_GROWTH),
                                          .known = rtk_known_of(colony),
                                          .matrix = rtk_bench_of(colony, RTK_BENCH_MATRIX),
+                                         .transpose = (rtk_quad *)transpose,
+                                         .rows = (uint32_t *)(transpose + shop->sides * size),
                                          .targets = rtk_bench_of(colony, RTK_BENCH_TARGETS),
                                          .drag = rtk_bench_of(colony, RTK_BENCH_DRAG),
                                          .solution = rtk_bench_of(colony, RTK_BENCH_SOLUTION),
@@ -85,6 +86,8 @@ static rtk_status prepare(rtk_colony *colony, solver *self)
     rtk_start_solve(colony->engine, bodies, &self->buffers,
                     &(rtk_drag_values){shop->flat, settings->growth == RTK_GROWTH_YIELDING,
                                        settings->mu_a, settings->gamma});
+    rtk_transpose_matrix(colony->engine, self->body_groups, &self->buffers,
+                         &(rtk_solver_values){self->flat, 0});
     return RTK_OK;
 }
 
@@ -98,7 +101,7 @@ static rtk_status read_squares(solver *self)
 // Takes the true residual as the direction.
 static rtk_status restart(solver *self, bool from_zero)
 {
-    const rtk_solver_values values = {self->flat, self->is_large, !from_zero};
+    const rtk_solver_values values = {self->flat, !from_zero};
     rtk_load_misfits(self->colony->engine, self->row_groups, &self->buffers, &values);
     rtk_restart_solve(self->colony->engine, self->body_groups, &self->buffers, &values);
     return read_squares(self);
@@ -107,7 +110,7 @@ static rtk_status restart(solver *self, bool from_zero)
 static rtk_status advance(solver *self, float squares)
 {
     rtk_engine *engine = self->colony->engine;
-    const rtk_solver_values values = {self->flat, self->is_large, squares};
+    const rtk_solver_values values = {self->flat, squares};
     rtk_load_direction(engine, self->row_groups, &self->buffers, &values);
     rtk_compute_reduce(engine, RTK_SUM_F32, self->buffers.body_curvatures,
                        self->body_groups + self->row_groups, &self->tally->curvature);
@@ -144,9 +147,8 @@ static rtk_status iterate(solver *self, rtk_mechanics_report *report)
         if (is_true) {
             RTK_COLONY_TRY(restart(self, false));
         } else {
-            rtk_turn_solve(
-                self->colony->engine, self->body_groups, &self->buffers,
-                &(rtk_solver_values){self->flat, self->is_large, shop->tally.squares / squares});
+            rtk_turn_solve(self->colony->engine, self->body_groups, &self->buffers,
+                           &(rtk_solver_values){self->flat, shop->tally.squares / squares});
         }
     }
     if (!rtk_is_finite(shop->tally.squares)) {

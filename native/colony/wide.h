@@ -36,6 +36,9 @@ typedef rtk_i32 rtk_mask __attribute__((vector_size(4 * RTK_WIDTH))); ///< each 
 
 #endif
 
+/// A wide may instead hold this many whole quads.
+#define RTK_QUADS (RTK_WIDTH / 4)
+
 #define RTK_MIX(a, i, b, j, c, k, d, l)                                                            \
     RTK_QUAD(RTK_LANE(a, i), RTK_LANE(b, j), RTK_LANE(c, k), RTK_LANE(d, l))
 #define RTK_EACH_LANE(operation, a, b)                                                             \
@@ -89,14 +92,6 @@ RTK_INLINE rtk_quad quad_cross(rtk_quad a, rtk_quad b)
     rtk_quad rolled = quad_times(a, RTK_MIX(b, 1, b, 2, b, 0, b, 3)) -
                       quad_times(RTK_MIX(a, 1, a, 2, a, 0, a, 3), b);
     return RTK_MIX(rolled, 1, rolled, 2, rolled, 0, rolled, 3);
-}
-
-/// The quad_sum() of each.
-RTK_INLINE rtk_quad quad_sums(rtk_quad a, rtk_quad b, rtk_quad c, rtk_quad d)
-{
-    rtk_quad ab = RTK_MIX(a, 0, b, 0, a, 1, b, 1) + RTK_MIX(a, 2, b, 2, a, 3, b, 3);
-    rtk_quad cd = RTK_MIX(c, 0, d, 0, c, 1, d, 1) + RTK_MIX(c, 2, d, 2, c, 3, d, 3);
-    return RTK_MIX(ab, 0, ab, 1, cd, 0, cd, 1) + RTK_MIX(ab, 2, ab, 3, cd, 2, cd, 3);
 }
 
 RTK_INLINE rtk_wide times(rtk_wide a, rtk_wide b)
@@ -158,12 +153,39 @@ RTK_INLINE rtk_wide4 transposed(rtk_wide a, rtk_wide b, rtk_wide c, rtk_wide d)
     return turned;
 }
 
+/// The quad_sum() of each quad, at that quad's place.
+RTK_INLINE rtk_wide quad_sums(rtk_wide a, rtk_wide b, rtk_wide c, rtk_wide d)
+{
+    rtk_wide ab = _mm256_unpacklo_ps(a, b) + _mm256_unpackhi_ps(a, b);
+    rtk_wide cd = _mm256_unpacklo_ps(c, d) + _mm256_unpackhi_ps(c, d);
+    return _mm256_shuffle_ps(ab, cd, 0x44) + _mm256_shuffle_ps(ab, cd, 0xEE);
+}
+
 #define RTK_JOINED(quad, lane) _mm256_set_m128(quad(lane + 4), quad(lane))
 
-RTK_INLINE void put_lanes(rtk_quad *to, rtk_u32 stride, rtk_wide both)
+/// Writes a wide's quads, `stride` apart.
+RTK_INLINE void put_quads(rtk_quad *to, rtk_u32 stride, rtk_wide both)
 {
     to[0] = _mm256_castps256_ps128(both);
-    to[4 * stride] = _mm256_extractf128_ps(both, 1);
+    to[stride] = _mm256_extractf128_ps(both, 1);
+}
+
+/// Reads a wide's quads, `stride` apart.
+RTK_INLINE rtk_wide quads_at(const rtk_quad *from, rtk_u32 stride)
+{
+    return _mm256_set_m128(from[stride], from[0]);
+}
+
+/// Fills quad k with from[places[k]].
+RTK_INLINE rtk_wide quads_of(const float *from, const rtk_u32 *places)
+{
+    return _mm256_blend_ps(wide_of(from[places[0]]), wide_of(from[places[1]]), 0xF0);
+}
+
+/// Adds a wide's quads to `sum`, in order.
+RTK_INLINE rtk_quad add_quads(rtk_quad sum, rtk_wide both)
+{
+    return sum + _mm256_castps256_ps128(both) + _mm256_extractf128_ps(both, 1);
 }
 
 #else
@@ -215,12 +237,35 @@ RTK_INLINE rtk_wide4 transposed(rtk_wide a, rtk_wide b, rtk_wide c, rtk_wide d)
     return turned;
 }
 
+RTK_INLINE rtk_wide quad_sums(rtk_wide a, rtk_wide b, rtk_wide c, rtk_wide d)
+{
+    rtk_quad ab = RTK_MIX(a, 0, b, 0, a, 1, b, 1) + RTK_MIX(a, 2, b, 2, a, 3, b, 3);
+    rtk_quad cd = RTK_MIX(c, 0, d, 0, c, 1, d, 1) + RTK_MIX(c, 2, d, 2, c, 3, d, 3);
+    return RTK_MIX(ab, 0, ab, 1, cd, 0, cd, 1) + RTK_MIX(ab, 2, ab, 3, cd, 2, cd, 3);
+}
+
 #define RTK_JOINED(quad, lane) quad(lane)
 
-RTK_INLINE void put_lanes(RTK_GLOBAL rtk_quad *to, rtk_u32 stride, rtk_wide all_lanes)
+RTK_INLINE void put_quads(RTK_GLOBAL rtk_quad *to, rtk_u32 stride, rtk_wide only)
 {
     (void)stride;
-    *to = all_lanes;
+    *to = only;
+}
+
+RTK_INLINE rtk_wide quads_at(RTK_GLOBAL const rtk_quad *from, rtk_u32 stride)
+{
+    (void)stride;
+    return *from;
+}
+
+RTK_INLINE rtk_wide quads_of(RTK_GLOBAL const float *from, RTK_GLOBAL const rtk_u32 *places)
+{
+    return wide_of(from[*places]);
+}
+
+RTK_INLINE rtk_quad add_quads(rtk_quad sum, rtk_wide only)
+{
+    return sum + only;
 }
 
 #endif
@@ -242,10 +287,10 @@ RTK_INLINE void scatter(RTK_GLOBAL rtk_quad *to, rtk_u32 stride, rtk_wide x, rtk
                         rtk_wide w)
 {
     rtk_wide4 quads = transposed(x, y, z, w);
-    put_lanes(to, stride, quads.x);
-    put_lanes(to + stride, stride, quads.y);
-    put_lanes(to + 2 * stride, stride, quads.z);
-    put_lanes(to + 3 * stride, stride, quads.w);
+    put_quads(to, 4 * stride, quads.x);
+    put_quads(to + stride, 4 * stride, quads.y);
+    put_quads(to + 2 * stride, 4 * stride, quads.z);
+    put_quads(to + 3 * stride, 4 * stride, quads.w);
 }
 
 /// From any address.

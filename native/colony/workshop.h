@@ -29,6 +29,7 @@ typedef enum rtk_bench {
     RTK_BENCH_SEEN,
     RTK_BENCH_ANCHORS,
     RTK_BENCH_MATRIX, ///< outside a solve, it serves whatever needs much room for a short time
+    RTK_BENCH_TRANSPOSE,
     RTK_BENCH_TARGETS,
     RTK_BENCH_LOADS,
     RTK_BENCH_DRAG,
@@ -45,6 +46,7 @@ typedef struct rtk_workshop {
     rtk_mechanics settings;
     uint32_t count, wall_count;
     uint32_t rows;       ///< the contacts so far
+    uint32_t sides;      ///< in the bodies' lists, with padding
     bool is_indexed;     ///< whether each body lists its own
     bool has_partners;   ///< whether those can be looked up
     uint32_t near_count; ///< the pairs that may come to touch

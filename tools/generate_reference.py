@@ -21,6 +21,22 @@ Every public name, with its signature and docstring. A name that is not here is 
 the [embedding guide](embedding-python.md); [scripts.md](scripts.md) explains the names that scripts
 use. `python -m tools.interface` writes this page, and a test holds it to the code.
 """
+# Classes that only Retick makes. Their constructors are private, and so they can gain fields.
+RESULTS = {
+    "retick": "HostSystem Rows RunReport Snapshot System World",
+    "retick_checkpoint": "Description",
+    "retick_colony": "ContactGraph ExternalContactGraph LegacyCell LegacyModelAdapter "
+    "MechanicsSolveResult RateExpression RelaxationReport",
+    "retick_detcheck": "CellResult Finding Result Value",
+    "retick_opencl": "Device Traffic",
+    "retick_profiler": "Frame Memory Profile Row Stats",
+    "retick_replay": "DesyncError Diff Difference MismatchError",
+    "retick_runner": "JobSummary Run RunJob RunManifest SweepProgress",
+}
+
+
+def is_result(cls: type) -> bool:
+    return cls.__name__ in RESULTS.get(cls.__module__.partition(".")[0], "").split()
 
 
 def project() -> dict[str, Any]:
@@ -86,6 +102,8 @@ def describe_class(name: str, cls: type) -> Iterator[str]:
     yield f"\n### {name}" + "".join(f" ({base})" for base in bases) + "\n"
     if text := ast.get_docstring(lineage(cls)[0]):
         yield f"{text}\n"
+    if is_result(cls):
+        yield "Only Retick makes one.\n"
     if issubclass(cls, enum.Enum):
         yield textwrap.fill(", ".join(f"`{member}`" for member in cls.__members__), 100)
         return
@@ -103,6 +121,8 @@ def members_of(name: str, cls: type) -> dict[str, str]:
             title = name if node.name == "__init__" else node.name
             if not any(ast.unparse(each).endswith(".setter") for each in node.decorator_list):
                 members[title] = item(signature(title, node), node)
+    if is_result(cls):
+        members.pop(name, None)
     if isinstance(fields := getattr(cls, "_fields", None), dict):  # a colony's record
         members.pop(name, None)
         for key, field in fields.items():

@@ -29,6 +29,8 @@ HEAD = """\
 SYNTAX = re.compile(
     r"__(call|contains|enter|iter|len|[gs]etitem|neg|r?(add|sub|mul|truediv|pow))__"
 )
+# The flags through which detcheck and bench drive other programs of ours.
+OUR_OWN = re.compile(r"rtk-play --(follow|save|separate-memory|stress)|pytest --retick-results")
 STANDARD_TYPES = "bool size_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t"
 
 
@@ -78,7 +80,8 @@ def python_class(name: str, cls: Any) -> Iterator[str]:
         bases = (base.__name__ for base in cls.__mro__[1 : cls.__mro__.index(Exception)])
         yield from (f"class {name}({base})" for base in bases)
     members = generate_reference.members_of("", cls)
-    if members.pop("", None) or hasattr(cls, "__match_args__"):
+    has_constructor = members.pop("", None) or hasattr(cls, "__match_args__")
+    if has_constructor and not generate_reference.is_result(cls):
         yield call(name, cls)
     for member in sorted(members):
         if member[0] == "_" and not SYNTAX.fullmatch(member):
@@ -172,7 +175,8 @@ def surroundings() -> Iterator[str]:
         "extra": project["optional-dependencies"],
         "scene": project["entry-points"]["retick.scenes"],
     }
-    return (f"{kind} {name}" for kind, names in kinds.items() for name in names)
+    lines = (f"{kind} {name}" for kind, names in kinds.items() for name in names)
+    return (text for text in lines if not OUR_OWN.fullmatch(text))
 
 
 def listing() -> str:

@@ -19,7 +19,7 @@ set_target_properties(retick_static PROPERTIES OUTPUT_NAME retick EXPORT_NAME st
 # A wheel cannot hold the symbolic links of a versioned library.
 if(NOT SKBUILD)
     set_target_properties(retick PROPERTIES
-        VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+        VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 endif()
 add_library(retick::retick ALIAS retick)
 add_library(retick::static ALIAS retick_static)
@@ -28,7 +28,7 @@ set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/retick)
 install(TARGETS retick retick_static EXPORT retick)
 install(DIRECTORY include/retick TYPE INCLUDE)
 install(EXPORT retick NAMESPACE retick:: FILE retickTargets.cmake DESTINATION ${package_directory})
-write_basic_package_version_file(retickConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(retickConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/retickConfig.cmake ${PROJECT_BINARY_DIR}/retickConfigVersion.cmake
     DESTINATION ${package_directory})
 

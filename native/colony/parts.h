@@ -1,9 +1,9 @@
-// The parts of retick/chemistry.h: finding them in a packet, and the rules that they must meet.
+// The parts of retick/unstable/chemistry.h: finding them in a packet, and their rules.
 #ifndef RTK_COLONY_PARTS_H
 #define RTK_COLONY_PARTS_H
 
 #include "retick/checkpoint.h"
-#include "retick/chemistry.h"
+#include "retick/unstable/chemistry.h"
 
 #define RTK_ALL_PARTS ((1u << RTK_PART_COUNT) - 1)
 

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "core/entities.h"
-#include "retick/chemistry.h"
+#include "retick/unstable/chemistry.h"
 
 #define MEMORY_LIMIT (32u << 20)
 

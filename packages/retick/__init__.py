@@ -6,18 +6,7 @@ from retick._batch import Batch
 from retick._config import Config, ConfigWatcher
 from retick._context import Context
 from retick._core import instruction_sets
-from retick._declare import (
-    HostSystem,
-    Position2D,
-    System,
-    component,
-    event,
-    function,
-    host_system,
-    input,
-    resource,
-    system,
-)
+from retick._declare import Position2D, component, event, input, resource
 from retick._engine import Engine
 from retick._errors import ErrorCode, RetickError, ScriptError
 from retick._loop import Clock, RunReport
@@ -62,6 +51,7 @@ from retick._parameters import (
     Without,
 )
 from retick._snapshots import Snapshot
+from retick._systems import HostSystem, System, function, host_system, system
 from retick._types import Array, Entity, f32, f64, fx, i32, i64, real, u32, u64, vec2, vec3
 from retick._values import columns
 from retick._views import Rows

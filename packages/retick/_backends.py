@@ -14,7 +14,7 @@ from retick._modules import modules
 from retick._program import Program
 
 if TYPE_CHECKING:
-    from retick._declare import System
+    from retick._systems import System
     from retick.script._plan import Plan
 
 BUILT_IN = ("auto", "cpu", "interp", "native")

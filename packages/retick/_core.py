@@ -1,9 +1,10 @@
 """One C engine: its creation, the guard on every entry, its errors and its log events."""
 
+import dataclasses
 import linecache
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextvars import ContextVar
 from types import TracebackType
 from typing import Any, TypeVar
 
@@ -99,14 +100,18 @@ def _logged(field: Any) -> object:
         return from_raw(bits.view(scalar.dtype), scalar).item()
 
 
-@dataclass(frozen=True)
+# detcheck sets this around a model's `build`, which may make its engine in any way.
+SEPARATE_MEMORY = ContextVar("separate_memory", default=False)
+
+
+@dataclasses.dataclass(frozen=True)
 class Options:
     """How an engine runs. None of it affects results."""
 
     threads: int | None
     isa: str | None
-    separate_memory: bool
-    allocator: Any
+    separate_memory: bool = dataclasses.field(default_factory=SEPARATE_MEMORY.get)
+    allocator: Any = None
 
 
 def engine_definition(config: Config, options: Options) -> Any:

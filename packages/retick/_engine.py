@@ -12,8 +12,8 @@ from retick._arguments import MAX_U32, explains_misuse, shown, whole
 from retick._backends import Backend
 from retick._config import Config
 from retick._config_keys import KEYS
-from retick._core import ISAS, Core, Options, create_engine
-from retick._declare import HostSystem, Position2D
+from retick._core import ISAS, SEPARATE_MEMORY, Core, Options, create_engine
+from retick._declare import Position2D
 from retick._errors import RetickError
 from retick._ffi import ffi, lib
 from retick._files import FilePath, copy_through_bytes
@@ -25,11 +25,15 @@ from retick._reflect import Kernel, adopt_program, config_of
 from retick._replace import callers_for, rehearse
 from retick._schema import Kind, from_raw, real_scalar
 from retick._snapshots import Snapshot, Snapshots
+from retick._systems import HostSystem
 from retick._values import Command, entity_ids
 from retick._views import HISTORY, KEY, TICK, Rows, copied_rows
 from retick._world import Entities, World, vector_index
 
 Inputs: TypeAlias = Sequence[object] | Mapping[int, Sequence[object]]
+
+# Each is called with every new engine, before its first command.
+WATCHERS: list[Callable[["Engine"], None]] = []
 
 
 @explains_misuse(**{key.name: "that is a setting of its rt.Config(...)" for key in KEYS})
@@ -53,7 +57,7 @@ class Engine:
     ) -> None:
         self._config = checked_config(Config() if config is None else config)
         self._backend = Backend(backend)
-        self._options = Options(threads, isa, _separate_memory, _allocator)
+        self._options = Options(threads, isa, _separate_memory or SEPARATE_MEMORY.get(), _allocator)
         self._core = Core(create_engine(self._config, self._options))
         self._assemble()
 
@@ -88,6 +92,8 @@ class Engine:
         self._presented: tuple[type, str] = (Position2D, "position")
         self._loop = Loop(self._program, self._backend, self._observers)
         self._backend.attach(core)
+        for watch in WATCHERS:
+            watch(self)
 
     def __enter__(self) -> Self:
         return self

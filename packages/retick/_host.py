@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from retick import _parameters, _types
 from retick._arguments import advice, shown
 from retick._core import _caught, callback, with_source
-from retick._declare import HostSystem, declaration_of
-from retick._errors import ErrorCode, RetickError, ScriptError
+from retick._declare import declaration_of
+from retick._errors import ErrorCode, RetickError
 from retick._ffi import ffi, lib
 from retick._program import Program, Stored
 from retick._schema import Field, Kind, from_raw, real_scalar, to_raw
+from retick._systems import HostSystem
 from retick._values import checked
 from retick._views import KEY, copied_rows, single, table_count, view
 
@@ -205,7 +206,7 @@ class Caller:
 
     def __init__(self, program: Program, system: HostSystem) -> None:
         self._program, self._system = program, system
-        self._parameters = [self._parse(name, hint) for name, hint in system.hints().items()]
+        self._parameters = [self._parse(name, hint) for name, hint in system._hints().items()]
         self._having = self._components(None) + self._components(_parameters.With)
         self._lacking = self._components(_parameters.Without)
         self._check()
@@ -229,32 +230,22 @@ class Caller:
             inner, writes_inner = _without_mut(typing.get_args(inner)[0])
             writes |= writes_inner
         if form not in _KINDS or not isinstance(inner, type) or not declaration_of(inner):
-            self._refuse(f"parameter {name!r} has the type {shown(annotation)}", _ACCEPTED)
+            self._system._refuse(f"parameter {name!r} has the type {shown(annotation)}", _ACCEPTED)
         by = f"parameter {name!r} of system {self._system.name!r}"
         # Once sealed, the system is the thing to refuse, not the first of its types.
         look_up = self._program.find if self._program.core.info().sealed else self._program.register
         stored = look_up(inner, *_KINDS[form], by=by)
         if writes and (stored.kind is Kind.INPUT or form not in (None, _parameters.Grid)):
-            self._refuse(f"parameter {name!r} cannot be written", "remove its rt.Mut")
+            self._system._refuse(f"parameter {name!r} cannot be written", "remove its rt.Mut")
         return _Parameter(name, form, stored, writes)
 
     def _check(self) -> None:
         names = [stored.name for stored, _ in self.access()]
         if twice := [name for name in names if names.count(name) > 1]:
-            self._refuse(f"two parameters name {twice[0]}", "keep one of them")
+            self._system._refuse(f"two parameters name {twice[0]}", "keep one of them")
         wants_rows = self._lacking or any(each.form is _types.Entity for each in self._parameters)
         if wants_rows and not self._having:
-            self._refuse("it names no component to run over", "add one, or an rt.With[T]")
-
-    def _refuse(self, message: str, fix: str) -> NoReturn:
-        origin = self._system.origin
-        raise ScriptError(
-            f"system {self._system.name!r}: {message}",
-            file=origin.file,
-            line=origin.line,
-            source=origin.text(origin.line),
-            fix=fix,
-        )
+            self._system._refuse("it names no component to run over", "add one, or an rt.With[T]")
 
     def run(self) -> None:
         tick = Tick(self._program.core.info().tick, self._dt, self._program.tick_rate_hz)
@@ -337,7 +328,7 @@ class Caller:
                 yield entities, {stored: numbers[stored][first] for stored in self._having}
 
     def _failure(self, tick: int, error: Exception) -> RetickError:
-        file, line = self._system.origin.file, self._system.origin.line
+        file, line = self._system._origin.file, self._system._origin.line
         for frame, number in traceback.walk_tb(error.__traceback__):
             if frame.f_code.co_filename == file:
                 line = number

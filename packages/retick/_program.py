@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from retick._arguments import advice, shown
 from retick._config import Budgets, Config
 from retick._core import Core
-from retick._declare import HostSystem, Position2D, System
+from retick._declare import Position2D
 from retick._errors import RetickError
 from retick._ffi import ffi, lib
 from retick._schema import Field, Kind, Layout, layout
+from retick._systems import HostSystem, System
 
 if TYPE_CHECKING:
     from retick.script._plan import Plan

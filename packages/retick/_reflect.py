@@ -8,12 +8,13 @@ import numpy as np
 from retick import _modules, _types
 from retick._config import Config
 from retick._core import Core, text
-from retick._declare import Declaration, HostSystem, Position2D, System, equip
+from retick._declare import Declaration, Position2D, equip
 from retick._errors import printable
 from retick._ffi import ffi, lib
 from retick._program import Program, Stored, is_default_budget
 from retick._schema import SCALAR_TYPES, Field, Kind, Layout, Scalar, real_scalar
 from retick._source import Origin
+from retick._systems import HostSystem, System
 from retick._views import single
 
 MATHS = {lib.RTK_MATH_FPX16_16: "fpx16_16", lib.RTK_MATH_FP32_PINNED: "fp32_pinned"}

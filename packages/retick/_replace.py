@@ -4,11 +4,11 @@ import copy
 from collections.abc import Iterable
 
 from retick._backends import Backend
-from retick._declare import HostSystem, System
 from retick._ffi import ffi, lib
 from retick._host import Caller
 from retick._program import Program
 from retick._reflect import _adopt_system
+from retick._systems import HostSystem, System
 
 
 def callers_for(program: Program, systems: Iterable[System | HostSystem]) -> dict[str, Caller]:

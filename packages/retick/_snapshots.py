@@ -7,10 +7,10 @@ from typing import Any, Self
 
 from retick._arguments import MAX_U64
 from retick._core import Core, Options, status_name, text
-from retick._declare import HostSystem, System
 from retick._errors import RetickError
 from retick._ffi import ffi, lib
 from retick._files import Source
+from retick._systems import HostSystem, System
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
+from retick._errors import ScriptError
+
 
 @dataclass(frozen=True, eq=False)
 class Origin:
@@ -26,6 +28,11 @@ class Origin:
     def text(self, line: int) -> str | None:
         """One line of the file, counted from 1."""
         return self.lines[line - 1].strip() if 0 < line <= len(self.lines) else None
+
+    def error(self, message: str, fix: str) -> ScriptError:
+        """An error that points at the definition's first line."""
+        source = self.text(self.line)
+        return ScriptError(message, file=self.file, line=self.line, source=source, fix=fix)
 
     def evaluate(self, annotation: object) -> object:
         """An annotation's value. A postponed one is a string, and may hold a quoted one."""

@@ -110,7 +110,7 @@ class Vector:
     """What vec2 and vec3 share. Outside a script the lanes are Python floats."""
 
     __slots__ = ()
-    lanes: ClassVar[tuple[str, ...]]
+    _lanes: ClassVar[tuple[str, ...]]
 
     # Makes NumPy scalars defer to the reflected operators below.
     __array_priority__ = 1.0
@@ -123,16 +123,16 @@ class Vector:
         return type(self)(*map(function, self, other))
 
     def __iter__(self) -> Iterator[float]:
-        return (getattr(self, lane) for lane in self.lanes)
+        return (getattr(self, lane) for lane in self._lanes)
 
     def __len__(self) -> int:
-        return len(self.lanes)
+        return len(self._lanes)
 
     def __getitem__(self, index: int) -> float:
         return tuple(self)[index]
 
     def __setitem__(self, index: int, value: float) -> None:
-        setattr(self, self.lanes[index], value)
+        setattr(self, self._lanes[index], value)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         lanes: list[Any] = list(self)
@@ -198,7 +198,7 @@ class vec2(Vector):
     """Two reals."""
 
     __slots__ = ("x", "y")
-    lanes = ("x", "y")
+    _lanes = ("x", "y")
 
     def __init__(self, x: float | NDArray[Any], y: float | NDArray[Any]) -> None:
         self.x: float = x  # type: ignore[assignment]
@@ -209,7 +209,7 @@ class vec3(Vector):
     """Three reals."""
 
     __slots__ = ("x", "y", "z")
-    lanes = ("x", "y", "z")
+    _lanes = ("x", "y", "z")
 
     def __init__(
         self, x: float | NDArray[Any], y: float | NDArray[Any], z: float | NDArray[Any]

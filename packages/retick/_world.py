@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from retick._arguments import MAX_U32, explains_misuse, one_of, shown, whole
-from retick._declare import HostSystem, System
 from retick._errors import RetickError
 from retick._ffi import lib
 from retick._host import add_host_system
 from retick._program import Program, Stored, pointer_to
 from retick._schema import Field, Kind, from_raw, to_raw
+from retick._systems import HostSystem, System
 from retick._values import Columns, Command, as_columns, entity_ids
 from retick._views import KEY, Rows, copied, copied_rows, single, table_count, view
 

@@ -29,7 +29,7 @@ _reporting: WeakSet[Engine] = WeakSet()
 class BudgetReport:
     """An observer that judges a run when its engine shuts down. It never fails the run itself.
 
-    `budgets` is a file, found as `load_budgets` finds it. `frames` is how many of the last frames
+    `budgets` is a file, by default that of `retick run`. `frames` is how many of the last frames
     are judged, up to 32.
     """
 
@@ -105,7 +105,7 @@ class BudgetReport:
         ]
         systems = [
             f"{system_fields(row)} measured_p99_ms={row.window.p99:g} result={_of_system(row)} "
-            f"warns={row.warns} errors={row.errors} window: {row.window.window}"
+            f"warns={row.warns} errors={row.errors} window: {row.window._brief}"
             for row in profile.systems
         ]
         over = [

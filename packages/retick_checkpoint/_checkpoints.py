@@ -64,7 +64,7 @@ def load(
     systems, it can be read but not stepped: see `restore`. `memory_limit` is the most bytes that
     the file may claim, by default 1 GiB more than eight times its size.
     """
-    options = Options(threads, isa, False, None)
+    options = Options(threads, isa)
     return _load(Source(path=path, options=options, memory_limit=memory_limit), backend, options)
 
 
@@ -80,7 +80,7 @@ def loads(
     """As `load`, from what `dumps` returned."""
     if not isinstance(data, bytes | bytearray | memoryview):
         raise RetickError(f"loads() got {shown(data)}; give bytes, or give a path to load()")
-    options = Options(threads, isa, False, None)
+    options = Options(threads, isa)
     whole = data.tobytes() if isinstance(data, memoryview) and not data.c_contiguous else data
     return _load(Source(data=whole, options=options, memory_limit=memory_limit), backend, options)
 

@@ -54,7 +54,7 @@ def facts_of(bundle: "CheckpointBundle") -> dict[str, Any]:
             "signals": counts[1],
             "controller": None if controller is None else kind or "custom",
         },
-        **({"channels": labels} if bundle.channel_metadata.has_labels else {}),
+        **({"channels": labels} if bundle.channel_metadata._has_labels else {}),
         "source_backend": asdict(bundle.source_backend),
     }
 

@@ -38,9 +38,9 @@ def execute(arguments: Namespace) -> int:
     from retick._writing import write_whole
     from retick_budget._machine import this_machine
     from retick_checkpoint._provenance import package_version
-    from retick_opencl import self_test
     from retick_opencl._devices import choose
     from retick_opencl._listing import describe
+    from retick_opencl._selftest import self_test
 
     check_output("--output", arguments.output, ".json", overwrite=arguments.overwrite)
     with stage("device"):

@@ -43,7 +43,7 @@ def check_checkpoint(path: str, *, overwrite: bool) -> None:
 def prepare_checkpoint(run: "Run", path: str) -> None:
     """Refuse a kind of file that the model cannot be saved as, and make its folder."""
     with stage("output"):
-        run.check_output(path)
+        run._check_output(path)
     try:
         os.makedirs(os.path.dirname(path) or os.curdir, exist_ok=True)
     except OSError as error:

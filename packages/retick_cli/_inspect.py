@@ -98,9 +98,8 @@ def _survey(arguments: Namespace, wants_state: bool) -> dict[str, Any]:
 
 
 def _open(arguments: Namespace, described: "Description", stack: ExitStack) -> "Engine":
-    import retick_checkpoint
     from retick_replay import Player
-    from retick_replay._recover import playable
+    from retick_replay._opening import open_file
 
     first, last = described.tick, described.last_tick
     tick = first if arguments.tick is None else arguments.tick
@@ -108,13 +107,12 @@ def _open(arguments: Namespace, described: "Description", stack: ExitStack) -> "
         held = f"only tick {first}" if first == last else f"ticks {first} to {last}"
         raise Refusal(f"--tick is {tick}, but {arguments.file} holds {held}")
     options = {**_models.execution(arguments), "memory_limit": arguments.memory_limit}
-    if described.kind == "checkpoint":
-        return stack.enter_context(retick_checkpoint.load(arguments.file, **options))
-    log = stack.enter_context(playable(arguments.file, described, arguments.memory_limit))
-    player = stack.enter_context(Player(log, verify=False, **options))
+    opened = open_file(arguments.file, stack, options, described, lenient=True)
+    if not isinstance(opened, Player):
+        return opened
     if tick != first:
-        player.seek(tick)
-    return player.engine
+        opened.seek(tick)
+    return opened.engine
 
 
 def _facts(described: "Description") -> dict[str, Any]:

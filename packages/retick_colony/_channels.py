@@ -42,7 +42,7 @@ class ChannelMetadata:
             object.__setattr__(self, name, tuple(group))
 
     @property
-    def has_labels(self) -> bool:
+    def _has_labels(self) -> bool:
         return any(label is not None for label in (*(self.species or ()), *(self.signals or ())))
 
     def resolved(self, species_count: int, signal_count: int) -> "ChannelMetadata":

@@ -10,9 +10,16 @@ from retick import RetickError
 from retick._arguments import shown
 from retick._files import FilePath, path_bytes
 from retick._floats import pinned
-from retick_checkpoint import CheckpointError, ColonyDocument
+from retick_checkpoint import CheckpointError
 from retick_checkpoint._checkpoints import read_attachment, save_attached
-from retick_checkpoint._colony_json import CHECKPOINT_VERSION, blaming, is_json
+from retick_checkpoint._colony_json import (
+    CHECKPOINT_VERSION,
+    ColonyDocument,
+    blaming,
+    is_json,
+    read_colony_json,
+    write_colony_json,
+)
 from retick_checkpoint._colony_schema import BACKEND, labels
 from retick_checkpoint._json_rules import any_object, anything, check_at, closed, one_of
 from retick_checkpoint._json_text import canonical, check_depth, json_copy, parse
@@ -107,7 +114,7 @@ def save_checkpoint(
     with pinned():
         data, controller = simulation_to_json(simulation, controller)
     document = ColonyDocument(simulation=data, controller=controller, **parts)
-    retick_checkpoint.write_colony_json(document, path)
+    write_colony_json(document, path)
 
 
 def check_fits_json(simulation: Simulation, path: FilePath) -> None:
@@ -128,7 +135,7 @@ class SavedColony:
         self._parts: dict[str, Any] = {}
         self.version = CHECKPOINT_VERSION
         if is_json(path) or not (os.path.isfile(path) and _starts_as_binary(path)):
-            self._document = document = retick_checkpoint.read_colony_json(path)
+            self._document = document = read_colony_json(path)
             self._parts, self.version = dict(vars(document)), document.version
             with blaming(path):
                 self._parts["controller"], self._extension = split_controller(
@@ -213,7 +220,7 @@ def load_checkpoint(
     bundle = load_checkpoint_bundle(path, backend=backend, device_index=device_index)
     for key, held in (
         ("controller", bundle.controller is not None),
-        ("channel_metadata", bundle.channel_metadata.has_labels),
+        ("channel_metadata", bundle.channel_metadata._has_labels),
     ):
         if held:
             raise CheckpointError(

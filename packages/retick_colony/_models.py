@@ -141,7 +141,7 @@ def check_model(
             "restore it from checkpoint.controller"
         )
     saved = checkpoint.channel_metadata
-    if (saved.has_labels or checkpoint.schema_version >= 9) and metadata != saved.resolved(
+    if (saved._has_labels or checkpoint.schema_version >= 9) and metadata != saved.resolved(
         simulation.species_count, simulation.signal_count
     ):
         raise BatchError(

@@ -1,4 +1,4 @@
-"""The parts of a colony's chemistry, as the words that retick/chemistry.h describes."""
+"""The parts of a colony's chemistry, as the words of retick/unstable/chemistry.h."""
 
 import enum
 from collections.abc import Mapping

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NoReturn
 
 import retick as rt
 from retick._arguments import shown
-from retick._declare import origin_of
+from retick._systems import origin_of
 from retick.script import Plan, compile_system
 from retick.script._plan import NONE, Instruction, Opcode, Type
 from retick_colony._errors import ColonyTypeError

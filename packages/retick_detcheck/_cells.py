@@ -53,14 +53,14 @@ class Cell:
         object.__setattr__(self, "name", self.name or self._default_name())
 
     @property
-    def reruns_model(self) -> bool:
+    def _reruns_model(self) -> bool:
         """Whether it builds and steps a model itself, if there is one, instead of playing."""
         stressed = self.stress not in (None, "rollback")
         return self.compiler is None and (stressed or self.hash_seed is not None)
 
     @property
-    def runs_host_systems(self) -> bool:
-        return self.reruns_model or (self.compiler is None and self.stress == "rollback")
+    def _runs_host_systems(self) -> bool:
+        return self._reruns_model or (self.compiler is None and self.stress == "rollback")
 
     def _check_values(self) -> None:
         for key, choices in _CHOICES.items():

@@ -156,8 +156,8 @@ class _Trial:
     def _run(self, ready: Prepared, result: CellResult) -> CellResult:
         runner, recording, cell = self._runner, self._recording, ready.cell
         has_model = runner.subject.model is not None
-        reruns = has_model and cell.reruns_model
-        with_model = has_model and cell.runs_host_systems and bool(recording.host_systems)
+        reruns = has_model and cell._reruns_model
+        with_model = has_model and cell._runs_host_systems and bool(recording.host_systems)
         play = Play(
             log=runner.path(".rtl") if reruns else recording.log,
             ticks=len(self._hashes) - 1,

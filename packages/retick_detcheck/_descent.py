@@ -9,6 +9,7 @@ from pathlib import Path
 import retick_checkpoint
 from retick import RetickError
 from retick_detcheck import _jobs, _localise
+from retick_detcheck._build_trace import trace_build
 from retick_detcheck._cells import Cell
 from retick_detcheck._jobs import NO_CAP, Play, Recording
 from retick_detcheck._localise import Tick
@@ -128,7 +129,7 @@ class _Descent:
         """Build twice more, to find the line of the first command that leaves another state."""
         runner = self._runner
         ours, theirs = (
-            runner.call(functools.partial(_jobs.trace_build, runner.subject, cell), cell)
+            runner.call(functools.partial(trace_build, runner.subject, cell), cell)
             for cell in (Cell(), self._cell)
         )
         places = (b[0] for a, b in zip(ours, theirs, strict=False) if a[1] != b[1])

@@ -1,6 +1,5 @@
 """What runs on the installed library, each in a process of its own."""
 
-import inspect
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -11,8 +10,8 @@ from typing import Any
 
 import retick_checkpoint
 from retick import Engine, HostSystem, RetickError
-from retick._ffi import ffi, lib
-from retick._model_files import is_model_code
+from retick._core import SEPARATE_MEMORY
+from retick._ffi import lib
 from retick._reflect import Kernel
 from retick_detcheck._cells import Cell
 from retick_detcheck._results import Result
@@ -20,7 +19,7 @@ from retick_detcheck._steps import follow, read_steps
 from retick_detcheck._streams import written_hashes
 from retick_detcheck._subject import Subject
 from retick_replay import MismatchError, Player, Recorder
-from retick_replay._diff import _recorded_hashes
+from retick_replay._diff import recorded_hashes
 
 DEFAULT_TICKS = 256
 EMITTED = "emitted"
@@ -108,7 +107,7 @@ def record(subject: Subject, folder: Path, *, emits: bool) -> Recording:
                     "log holds; give it with --source FILE.c"
                 )
             ticks = player.ticks if subject.ticks is None else min(subject.ticks, player.ticks)
-            for tick, value in enumerate(_recorded_hashes(player, first_tick + ticks), first_tick):
+            for tick, value in enumerate(recorded_hashes(player, first_tick + ticks), first_tick):
                 lines.put(tick, value)
             notes = player.description.provenance
         if emits:
@@ -126,7 +125,7 @@ def record(subject: Subject, folder: Path, *, emits: bool) -> Recording:
             seed=engine.config.seed,
             parameters=_parameters(notes),
             program_digest=f"{engine.program_digest:016x}",
-            host_systems={each.name: (each.origin.file, each.origin.line) for each in hosted},
+            host_systems={each.name: (each._origin.file, each._origin.line) for each in hosted},
             plugins=tuple(str(Path(each).absolute()) for each in engine._program.plugins),
             stopped=engine.stopped,
             build=build,
@@ -145,7 +144,7 @@ def rerun(subject: Subject, cell: Cell, play: Play, expected: Path) -> None:
     """Build and step the model, recording it in `play.log`, up to the first unexpected hash."""
     with ExitStack() as stack:
         lines = _Lines(play.hashes, stack)
-        _upset_floats(cell)
+        upset_floats(cell)
         with _separating(cell):
             run = stack.enter_context(subject.start(subject.open(), **_execution(cell)))
         hashes = written_hashes(expected)
@@ -187,7 +186,7 @@ def play_log(subject: Subject, cell: Cell, play: Play) -> None:
     """Do as rtk-play does. With a model, a rollback cell runs its host systems' code too."""
     with ExitStack() as stack:
         lines = _Lines(play.hashes, stack)
-        _upset_floats(cell)
+        upset_floats(cell)
         driven = None
         if subject.model and cell.stress == "rollback":
             with _separating(cell):
@@ -247,25 +246,14 @@ def _execution(cell: Cell) -> dict[str, Any]:
 @contextmanager
 def _separating(cell: Cell) -> Iterator[None]:
     """Give separate memory to whatever engine the block makes, however it does that."""
-    if not cell.separate_memory:
-        yield
-        return
-    from retick._core import Options
-
-    initialise = Options.__init__
-
-    def separated(self: Options, *arguments: Any, **named: Any) -> None:
-        initialise(self, *arguments, **named)
-        object.__setattr__(self, "separate_memory", True)
-
-    Options.__init__ = separated  # type: ignore[method-assign]
+    before = SEPARATE_MEMORY.set(cell.separate_memory)
     try:
         yield
     finally:
-        Options.__init__ = initialise  # type: ignore[method-assign]
+        SEPARATE_MEMORY.reset(before)
 
 
-def _upset_floats(cell: Cell) -> None:
+def upset_floats(cell: Cell) -> None:
     if cell.stress == "hostile-floats":
         lib.rtk_floats_restore(lib.rtk_floats_hostile())
 
@@ -279,42 +267,3 @@ def _stress(engine: Engine, cell: Cell) -> None:
                 engine._core.check(act(pointer))
 
         _observe_first(engine, on_tick)
-
-
-class _BuildTrace:
-    """The line of the model that gave each command, and the hash that it left."""
-
-    def __init__(self, file: str | None) -> None:
-        self.commands: list[tuple[Place, int]] = []
-        self._file, self._handle, self._hash = file, ffi.new_handle(self), ffi.new("uint64_t *")
-
-    def watch(self, engine: Engine) -> None:
-        observer = ffi.new("rtk_observer *", lib.rtk_observer_default())
-        observer.command, observer.user = lib.observe_command, self._handle
-        self._pointer = engine._core.pointer
-        lib.rtk_engine_attach(self._pointer, observer)
-
-    def note(self, _: object) -> None:
-        lib.rtk_engine_hash(self._pointer, self._hash)
-        frame = inspect.currentframe()
-        while frame and frame.f_code.co_filename != self._file:
-            if is_model_code(frame.f_globals):
-                break
-            frame = frame.f_back
-        if frame:
-            self.commands.append(((frame.f_code.co_filename, frame.f_lineno), self._hash[0]))
-
-
-def trace_build(subject: Subject, cell: Cell) -> list[tuple[Place, int]]:
-    """Only for a process that ends afterwards: it watches every engine that is made."""
-    _upset_floats(cell)
-    model, assemble = subject.open(), Engine._assemble
-    trace = _BuildTrace(model.file)
-
-    def watched(engine: Engine) -> None:
-        assemble(engine)
-        trace.watch(engine)
-
-    Engine._assemble = watched  # type: ignore[method-assign, assignment]
-    with subject.start(model, backend="interp", threads=1, isa=None):
-        return trace.commands

@@ -1,7 +1,6 @@
 """The OpenCL back end: the same bits on a GPU as on the processor. See docs/opencl.md."""
 
 from retick_opencl._devices import Device, devices
-from retick_opencl._selftest import Exactness, Verdict, self_test
 from retick_opencl._traffic import Traffic, traffic
 
-__all__ = ["Device", "Exactness", "Traffic", "Verdict", "devices", "self_test", "traffic"]
+__all__ = ["Device", "Traffic", "devices", "traffic"]

@@ -35,7 +35,7 @@ class Device:
     is_gpu: bool
     memory_bytes: int
     """The most that a world can use: the size of the largest buffer."""
-    handle: Any = field(repr=False, compare=False)
+    _handle: Any = field(repr=False, compare=False)
 
     def __str__(self) -> str:
         return f"{self.kind}:{self.index} ({self.name})"
@@ -109,7 +109,7 @@ def choose(kind: str, index: int) -> Device:
 
 def shortcoming(device: Device) -> str | None:
     """Why no kernel of ours can run on the device, if that is so."""
-    handle = device.handle
+    handle = device._handle
     if not (handle.available and handle.compiler_available):
         return "it is not available, or has no compiler"
     # A device of OpenCL 1.0 does not know the second question.
@@ -130,7 +130,7 @@ def shortcoming(device: Device) -> str | None:
 
 def build_options(device: Device) -> tuple[str, ...]:
     """The options for every program on a device, and after them RETICK_OPENCL_OPTIONS."""
-    cl, handle = opencl(), device.handle
+    cl, handle = opencl(), device._handle
     options = ["-cl-std=CL1.2", "-w"]
     # Without it a quotient may be 2.5 ulp out. A device that lacks the bit must refuse the option.
     if handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
@@ -152,11 +152,11 @@ def group_size(device: Device) -> int:
     """One size for every launch, since some drivers compile a kernel again for each that is new."""
     # Four of NVIDIA's warps of 32. Apple's GPUs take at most 256, and fewer for a large kernel.
     wanted = {"cuda": 128, "metal": 64}.get(
-        _vendor_kind(device.handle), 64 if device.is_gpu else 256
+        _vendor_kind(device._handle), 64 if device.is_gpu else 256
     )
     return min(wanted, largest_group(device))
 
 
 def largest_group(device: Device) -> int:
     """A group has a limit in all, and another along each axis."""
-    return int(min(device.handle.max_work_group_size, device.handle.max_work_item_sizes[0]))
+    return int(min(device._handle.max_work_group_size, device._handle.max_work_item_sizes[0]))

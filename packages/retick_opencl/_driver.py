@@ -49,7 +49,7 @@ class Driver:
         self.cl = cl = opencl()
         profiling = cl.command_queue_properties.PROFILING_ENABLE
         try:
-            self.queue = cl.CommandQueue(_programs.context(device.handle), properties=profiling)
+            self.queue = cl.CommandQueue(_programs.context(device._handle), properties=profiling)
         except cl.Error as error:
             raise RetickError(
                 f"{device} cannot be opened ({error}); see that no other program has it or all "
@@ -142,7 +142,7 @@ class Driver:
         try:
             kernel = self.cl.Kernel(program, name)
             largest = self.cl.kernel_work_group_info.WORK_GROUP_SIZE
-            most = kernel.get_work_group_info(largest, self.device.handle)
+            most = kernel.get_work_group_info(largest, self.device._handle)
         except self.cl.Error as error:
             raise RetickError(
                 f"{self.device} could not load the kernel {name} ({error}); update its driver, or "

@@ -18,7 +18,7 @@ def listing(kind: str, *, again: bool) -> dict[str, Any]:
 
 
 def describe(device: Device, *, again: bool) -> dict[str, Any]:
-    facts = {key: value for key, value in vars(device).items() if key not in ("kind", "handle")}
+    facts = {key: value for key, value in vars(device).items() if key not in ("kind", "_handle")}
     try:
         return facts | vars(self_test(device, again=again))
     except RetickError as error:

@@ -25,7 +25,7 @@ def build(device: Device, source: str, options: Sequence[str], what: str) -> Any
     """`what` completes "could not build …"."""
     cl = opencl()
     try:
-        return _built(device.handle, source, tuple(options))
+        return _built(device._handle, source, tuple(options))
     except cl.Error as error:
         lines = [line.strip() for line in str(error).splitlines() if line.strip()]
         log = "\n    ".join(

@@ -131,7 +131,7 @@ def _packed(values: _Array) -> _Array:
 
 def _failures(device: Device, options: Sequence[str]) -> dict[str, list[str]]:
     """The checks that fail, for each type that the device has."""
-    cl, context = opencl(), _programs.context(device.handle)
+    cl, context = opencl(), _programs.context(device._handle)
     program = _programs.build(device, _SOURCE, options, "its self-test")
     queue, failed = cl.CommandQueue(context), {}
     kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
@@ -176,13 +176,13 @@ def self_test(device: Device, *, again: bool = False) -> Verdict:
     if reason := shortcoming(device):
         raise RetickError(f"{device} cannot be used: {reason}; choose another device")
     options = build_options(device)
-    if again or (device.handle, options) not in _verdicts:
-        _verdicts[device.handle, options] = _recall_or_judge(device, options, again)
-    return _verdicts[device.handle, options]
+    if again or (device._handle, options) not in _verdicts:
+        _verdicts[device._handle, options] = _recall_or_judge(device, options, again)
+    return _verdicts[device._handle, options]
 
 
 def _recall_or_judge(device: Device, options: Sequence[str], again: bool) -> Verdict:
-    identity = (device.platform, device.handle.platform.version, device.name, device.driver)
+    identity = (device.platform, device._handle.platform.version, device.name, device.driver)
     key = digest(*identity, *options, with_includes(_SOURCE), Path(__file__).read_bytes())
     cache = open_cache("opencl")
     if not again:

@@ -94,8 +94,8 @@ class Profile:
         """The line that ends `retick run`."""
         counts = self._fields(*_WORLD, *_FED)
         return (
-            f"retick-run profile: {self._fields('ticks', 'frames')} tick_ms: {self.tick_ms.window} "
-            f"frame_ms: {self.frame_ms.window} {counts}"
+            f"retick-run profile: {self._fields('ticks', 'frames')} tick_ms: {self.tick_ms._brief} "
+            f"frame_ms: {self.frame_ms._brief} {counts}"
         )
 
     def text(self) -> str:
@@ -103,13 +103,13 @@ class Profile:
         lines = [
             f"version={VERSION}",
             f"counters: {self._fields('ticks', 'frames', *_FED)}",
-            f"tick_ms: {self.tick_ms.window}",
-            f"frame_ms: {self.frame_ms.window}",
+            f"tick_ms: {self.tick_ms._brief}",
+            f"frame_ms: {self.frame_ms._brief}",
             f"world: {self._fields(*_WORLD)} systems={len(self.systems)}",
         ]
         lines += (
             f"{system_fields(row)} warns={row.warns} errors={row.errors} "
-            f"window: {row.window.window}"
+            f"window: {row.window._brief}"
             for row in self.systems
         )
         return "\n".join(f"retick-profile {line}" for line in lines)

@@ -34,7 +34,7 @@ class Stats:
         return " ".join([f"n={self.n}", *(f"{name}={getattr(self, name):g}" for name in METRICS)])
 
     @property
-    def window(self) -> str:
+    def _brief(self) -> str:
         """As `str`, but only `n=0` when there is no sample."""
         return str(self) if self.n else "n=0"
 

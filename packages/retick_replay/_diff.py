@@ -7,15 +7,14 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-import retick_checkpoint
 from retick import Engine, RetickError
 from retick._arguments import whole
 from retick._files import FilePath
 from retick_replay._blame import Blame, Witness, system_digests, unshared
 from retick_replay._compare import Comparison, Difference
 from retick_replay._identity import SETTINGS, schema_changes
+from retick_replay._opening import open_file
 from retick_replay._player import MismatchError, Player
-from retick_replay._recover import playable
 
 _SHOWN_COMMANDS = 8
 
@@ -54,7 +53,7 @@ def diff(
     options: dict[str, Any] = {"backend": backend, "threads": threads, "isa": isa}
     options["memory_limit"] = memory_limit
     with ExitStack() as stack:
-        left, right = (_open(path, stack, options) for path in (a, b))
+        left, right = (open_file(path, stack, options) for path in (a, b))
         spans = _span(left), _span(right)
         start, end = max(spans[0][0], spans[1][0]), min(spans[0][1], spans[1][1])
         if start > end and (isinstance(left, Player) or isinstance(right, Player)):
@@ -128,16 +127,6 @@ def program_changes(a: Engine, b: Engine, here: str, there: str) -> list[str]:
     return notes
 
 
-def _open(path: FilePath, stack: ExitStack, options: dict[str, Any]) -> Engine | Player:
-    limit = options["memory_limit"]
-    described = retick_checkpoint.describe(path, memory_limit=limit)
-    if described.kind == "checkpoint":
-        return stack.enter_context(retick_checkpoint.load(path, **options))
-    if not described.complete and os.fspath(path).endswith(".partial"):
-        path = stack.enter_context(playable(path, described, limit))
-    return stack.enter_context(Player(path, **options))
-
-
 def _engine(side: Engine | Player) -> Engine:
     return side.engine if isinstance(side, Player) else side
 
@@ -183,7 +172,7 @@ def step_all(sides: Mapping[str, Player]) -> list[str]:
     return notes
 
 
-def _recorded_hashes(player: Player, end: int) -> Iterator[int]:
+def recorded_hashes(player: Player, end: int) -> Iterator[int]:
     """What the log holds for each tick from here on, whether or not it plays the same."""
     yield player._info().recorded_hash
     for hashes, recorded in player._slices(end - player.tick):
@@ -194,7 +183,7 @@ def _recorded_hashes(player: Player, end: int) -> Iterator[int]:
 def _diff_logs(a: Player, b: Player, start: int, end: int, limit: int) -> Diff:
     sides = {"A": a, "B": b}
     notes = seek_all(sides, start)
-    pairs = zip(_recorded_hashes(a, end), _recorded_hashes(b, end), strict=True)
+    pairs = zip(recorded_hashes(a, end), recorded_hashes(b, end), strict=True)
     tick = next((tick for tick, (x, y) in enumerate(pairs, start) if x != y), None)
     if tick is None and a.last_tick != b.last_tick:
         return Diff(result="length_divergence", tick=end + 1, notes=tuple(notes))

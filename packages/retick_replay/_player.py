@@ -55,7 +55,7 @@ class Player:
         isa: str | None = None,
         memory_limit: int | None = None,
     ) -> None:
-        chosen, options = Backend(backend), Options(threads, isa, False, None)
+        chosen, options = Backend(backend), Options(threads, isa)
         created = ffi.new("rtk_player **")
         source = Source(path=path, options=options, memory_limit=memory_limit)
         source.read(lib.rtk_player_create, bool(verify), created)

@@ -33,7 +33,7 @@ class ColonyRun(Run):
         self._name, self._first_tick = name, simulation.engine.tick
         self._requested: int | None = None
         self._has_exited = False
-        if (labels := labels_of(model)).has_labels:
+        if (labels := labels_of(model))._has_labels:
             text = json.dumps(labels.to_json(simulation.species_count, simulation.signal_count))
             self._note("channels", text if len(text) <= lib.RTK_MAX_NOTE_SIZE else None)
         if model is not simulation:
@@ -97,7 +97,7 @@ class ColonyRun(Run):
             raise BatchError(place.message, code=code) from error
         return not self._has_exited
 
-    def check_output(self, path: FilePath) -> None:
+    def _check_output(self, path: FilePath) -> None:
         with _saving(path):
             check_savable(self.model, path)
 

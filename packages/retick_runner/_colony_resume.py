@@ -66,7 +66,7 @@ def _recorded_dt(provenance: Mapping[str, Any]) -> float | None:
 
 def _without_model(path: str, saved: SavedColony, context: ModelContext) -> ColonyRun:
     bundle = saved.bundle(context)
-    if saved.controller is not None or bundle.channel_metadata.has_labels:
+    if saved.controller is not None or bundle.channel_metadata._has_labels:
         model = saved.provenance.get("model")
         was = model.get("path") if isinstance(model, dict) else None
         held = "channel labels, which" if saved.controller is None else "a controller, whose code"
@@ -78,5 +78,5 @@ def _without_model(path: str, saved: SavedColony, context: ModelContext) -> Colo
         message = "the checkpoint was saved without its controller, so cells will only grow"
         emit("warn", "colony", "controller_absent", message)
     run = ColonyRun(bundle.simulation, path, {})
-    run.can_resume = True
+    run._can_resume = True
     return run

@@ -96,7 +96,7 @@ def execute_run_job(
     model = open_model(manifest.source.parent / job.model, sha256=job.sha256)
     started = JobRun(job, model, job.dt, threads=threads)
     with started.run as run:
-        run.check_output(output)
+        run._check_output(output)
         colony = run if isinstance(run, ColonyRun) else None
         if colony:
             source = {"path": as_text(str(manifest.source)), "sha256": manifest.sha256}

@@ -129,7 +129,7 @@ def _advance(job: JobRun, key: tuple[str, str], scratch: Path) -> Progress:
             census.take()
         if job.ended is None and key[0] in _abandoned:
             raise RetickError("the sweep was interrupted")
-        if job.ended is None and run.can_resume and (is_periodic or time.monotonic() >= due):
+        if job.ended is None and run._can_resume and (is_periodic or time.monotonic() >= due):
             _saved[key] = progress()
             due = time.monotonic() + CHECKPOINT_SECONDS
     return progress()

@@ -209,7 +209,7 @@ def colony_run(model: Model, built: Any, context: ModelContext) -> ColonyRun:
     # A CellModeller model sets its own on the `sim` that it is given.
     default = built.dt if model.is_legacy else model.dt
     run.dt = default if context.dt is None else context.dt
-    run.can_resume = model.resume is not None or built is run.simulation
+    run._can_resume = model.resume is not None or built is run.simulation
     return run
 
 

@@ -26,8 +26,7 @@ class Run:
     """A built model. Step and save it through this; observe, read and hash it through `engine`.
 
     `model` is what `build` returned. A step is one tick of the engine: for a colony, one
-    biological step of `dt`, which any other model ignores. `can_resume` is False for a controller
-    whose model has no `resume`.
+    biological step of `dt`, which any other model ignores.
     """
 
     _usual_suffix = ".rtk"  # of the form that `save` writes under a name of no known ending
@@ -35,7 +34,7 @@ class Run:
     def __init__(self, model: Any, engine: Engine) -> None:
         self.model, self.engine = model, engine
         self.dt: float | None = None
-        self.can_resume = True
+        self._can_resume = True  # unless it is a controller whose model has no `resume`
 
     def __enter__(self) -> Self:
         return self
@@ -53,7 +52,7 @@ class Run:
         """As `Engine.run_headless`: run `max_ticks` more ticks, or until stopped, and shut down."""
         return self.engine.run_headless(max_ticks, frame_budget_ticks, pace=pace)
 
-    def check_output(self, path: FilePath) -> None:
+    def _check_output(self, path: FilePath) -> None:
         """Refuse, before a long run, a kind of file that `save` could not write."""
         if os.fspath(path).lower().endswith(".json"):
             raise RetickError(

@@ -12,7 +12,7 @@ from retick_checkpoint._colony_json import is_json
 from retick_colony import ModelContext
 from retick_colony._checkpoints import SavedColony
 from retick_replay import Player
-from retick_replay._diff import _open as open_file
+from retick_replay._opening import open_file
 from retick_runner._cell_colours import is_legacy, keep_saved
 
 SUFFIXES = (".rtk", ".rtl", ".partial", ".json")

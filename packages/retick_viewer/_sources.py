@@ -63,7 +63,7 @@ class Live(Source):
         super().__init__([name], [self._run.engine])
         self.output = output
         if output is not None:
-            self._run.check_output(output)
+            self._run._check_output(output)
 
     def step(self, ticks: int) -> int:
         with locating(self.names[0], None):
@@ -112,7 +112,7 @@ class Logs(Source):
         super().__init__(names, [player.engine for player in players])
         self._players, self.output = players, output
         if output is not None:
-            run_of(self.engines[0]).check_output(output)
+            run_of(self.engines[0])._check_output(output)
         self._first = max(player.first_tick for player in players)
         self._last = min(player.last_tick for player in players)
         self.span = (self._first, self._last)

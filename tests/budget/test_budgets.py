@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import retick as rt
-from retick_budget import Budget, Samples, interleave, load_budgets
-from retick_budget._budgets import Context
+from retick_budget import Samples, interleave
+from retick_budget._budgets import Budget, Context, load_budgets
 from retick_profiler import Stats
 
 ENTRY = {

@@ -38,14 +38,14 @@ APPLE_M1 = {
     ],
 )
 def test_a_device_that_falls_short_is_told_why(device, change, reason):
-    other = dataclasses.replace(device, handle=SimpleNamespace(**APPLE_M1 | change))
+    other = dataclasses.replace(device, _handle=SimpleNamespace(**APPLE_M1 | change))
     found = _devices.shortcoming(other)
     assert found is None if reason is None else reason in found
 
 
 def test_a_group_fits_the_first_axis(device):
     handle = SimpleNamespace(type=0, max_work_group_size=1024, max_work_item_sizes=[16, 16, 4])
-    assert _devices.group_size(dataclasses.replace(device, handle=handle)) == 16
+    assert _devices.group_size(dataclasses.replace(device, _handle=handle)) == 16
 
 
 def test_programs_are_kept_for_a_driver_with_no_cache(device, monkeypatch):
@@ -55,7 +55,7 @@ def test_programs_are_kept_for_a_driver_with_no_cache(device, monkeypatch):
     (folder / "lock").touch()  # as a killed pyopencl leaves it
 
     def build():
-        [kernel] = _programs._built.__wrapped__(device.handle, SOURCE, ()).all_kernels()
+        [kernel] = _programs._built.__wrapped__(device._handle, SOURCE, ()).all_kernels()
         assert kernel.function_name == "mine"
         return len(built)
 

@@ -5,8 +5,8 @@ import os
 import pytest
 
 import retick as rt
-from retick_opencl import self_test
 from retick_opencl._devices import choose
+from retick_opencl._selftest import self_test
 
 
 @pytest.fixture(autouse=True)

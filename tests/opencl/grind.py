@@ -6,8 +6,9 @@ import numpy as np
 
 import retick as rt
 import retick_colony as rc
-from retick_opencl import Exactness, Verdict, _driver, _programs
+from retick_opencl import _driver, _programs
 from retick_opencl._devices import opencl
+from retick_opencl._selftest import Exactness, Verdict
 from tests.opencl.models import Nudge, dots, hashes, hive
 
 cl = opencl()
@@ -111,7 +112,7 @@ def main():
     _driver.Driver.upload, _driver.Driver.copy = upload, copy
     if sys.argv[1:] == ["planted"]:
         device = _driver.choose("opencl", 0)
-        queue, kept = cl.CommandQueue(_programs.context(device.handle)), {}
+        queue, kept = cl.CommandQueue(_programs.context(device._handle)), {}
         for kernel in _programs.build(device, PLANTED, ["-w"], "a test").all_kernels():
             kernel(
                 queue, (2,), (1,), kept.setdefault(kernel, cl.Buffer(queue.context, 1, 8))

@@ -11,7 +11,8 @@ import structlog.testing
 import retick as rt
 import retick_checkpoint
 from retick_cli import main
-from retick_opencl import Exactness, _devices, _driver, _memory, _selftest, self_test
+from retick_opencl import _devices, _driver, _memory, _selftest
+from retick_opencl._selftest import Exactness, self_test
 from retick_replay import Recorder
 from retick_runner import load
 from tests.cli.commands import RETICK

@@ -10,7 +10,7 @@ from pathlib import Path
 import retick as rt
 import retick_checkpoint
 import retick_colony as rc
-from retick_budget import load_budgets
+from retick_budget._budgets import load_budgets
 from retick_budget._results import read_suites
 from retick_colony import _scenes
 from retick_colony._snippet_text import Snippet

@@ -32,7 +32,7 @@ typedef struct rtk_cell_columns {
     size_t count;
     const uint64_t *id;
     const float *position;  ///< x, y and z of each cell's centre
-    const float *direction; ///< likewise; normalised on entry, except by an import
+    const float *direction; ///< likewise; normalised on entry
     const float *length;    ///< without the caps
     const float *radius;
     const float *growth_rate;
@@ -92,19 +92,6 @@ typedef struct rtk_constraint {
 
 /// The constraint takes the next id, whatever `id` says. A plane's normal is normalised.
 RTK_API rtk_status rtk_colony_add_constraint(rtk_engine *engine, const rtk_constraint *constraint);
-
-typedef struct rtk_colony_state {
-    double time;
-    uint64_t next_id, next_constraint_id;
-    rtk_cell_columns cells; ///< in slot order, with ids
-    size_t lineage_count;
-    const uint64_t *children, *parents; ///< by ascending child
-    size_t constraint_count;
-    const rtk_constraint *constraints; ///< by ascending id
-} rtk_colony_state;
-
-/// Replaces all but the chemistry, with exactly these values.
-RTK_API rtk_status rtk_colony_import(rtk_engine *engine, const rtk_colony_state *state);
 
 /// What a solve's length unknown does.
 typedef enum rtk_growth {

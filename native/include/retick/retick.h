@@ -14,7 +14,6 @@
 #include "retick/base.h"
 #include "retick/batch.h"
 #include "retick/checkpoint.h"
-#include "retick/chemistry.h"
 #include "retick/colony.h"
 #include "retick/engine.h"
 #include "retick/kernel.h"

@@ -17,7 +17,6 @@ RTK_API rtk_status rtk_transaction_begin(rtk_engine *engine);
 RTK_API rtk_status rtk_transaction_commit(rtk_engine *engine);
 /// Restores the state that the transaction began with. Shutting down does this too.
 RTK_API rtk_status rtk_transaction_abort(rtk_engine *engine);
-RTK_API uint32_t rtk_transaction_depth(const rtk_engine *engine);
 
 #ifdef __cplusplus
 }

@@ -5,6 +5,7 @@
 
 #include "retick/retick.h"
 #include "retick/unstable/binding.h"
+#include "retick/unstable/chemistry.h"
 #include "retick/unstable/compute.h"
 #include "retick/unstable/device.h"
 #include "retick/unstable/emitted.h"

@@ -13,8 +13,9 @@ from types import FunctionType
 from typing import Any
 
 from retick import _math, _types
-from retick._declare import declaration_of, origin_of
+from retick._declare import declaration_of
 from retick._schema import Scalar, element_of, from_raw
+from retick._systems import origin_of
 from retick.script import _access, _arithmetic, _expressions, _loops, _statements
 from retick.script._arithmetic import apply, by_lane, negate, operate, whole
 from retick.script._constants import refuse_call, wrap

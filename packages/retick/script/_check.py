@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from retick._declare import System
 from retick._errors import ScriptError
+from retick._systems import System
 from retick.script._parse import parse
 from retick.script._plan import Type
 from retick.script._signature import bind_parameters
@@ -18,7 +18,7 @@ def check(system: System, real: Type, rate_hz: int) -> Tree:
     What is made only of literals, such as `x = 0`, gets a guessed type. When a later use shows the
     guess to be wrong, the check starts again with that knowledge, so one walk needs no look-ahead.
     """
-    scripts = {system.function: parse(system.function, system.origin, f"system {system.name!r}")}
+    scripts = {system.function: parse(system.function, system._origin, f"system {system.name!r}")}
     hints: Hints = {}
     while True:
         state = State(system, real, rate_hz, hints, scripts)

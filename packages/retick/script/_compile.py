@@ -1,9 +1,9 @@
 """Runs the compiler's passes in order."""
 
-from retick._declare import System
-from retick._errors import RetickError, ScriptError
+from retick._errors import RetickError
 from retick._floats import pinned
 from retick._schema import real_scalar
+from retick._systems import System
 from retick.script._assemble import assemble
 from retick.script._check import check
 from retick.script._lower import lower
@@ -26,11 +26,5 @@ def compile_system(system: System, *, math: str, tick_rate_hz: int) -> Plan:
         problem = "is nested too deeply"
     except TooLarge as error:
         problem = str(error)
-    origin = system.origin
-    raise ScriptError(
-        f"system {system.name!r} {problem}",
-        file=origin.file,
-        line=origin.line,
-        source=origin.text(origin.line),
-        fix="split it into several systems, or replace repeated code with loops and tables",
-    )
+    fix = "split it into several systems, or replace repeated code with loops and tables"
+    raise system._origin.error(f"system {system.name!r} {problem}", fix)

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from retick._schema import Kind
+from retick._schema import Kind, Scalar
 
 VERSION = 1
 NONE = 0xFFFFFFFF
@@ -33,18 +33,16 @@ class Order(enum.IntEnum):
 
 
 class Type(enum.IntEnum):
-    """The scalars have the numbers of rtk_scalar."""
-
     VOID = 0
-    BOOL = 1
-    I32 = 2
-    U32 = 3
-    I64 = 4
-    U64 = 5
-    FX = 6
-    F32 = 7
-    F64 = 8
-    ENTITY = 9
+    BOOL = Scalar.BOOL.value
+    I32 = Scalar.I32.value
+    U32 = Scalar.U32.value
+    I64 = Scalar.I64.value
+    U64 = Scalar.U64.value
+    FX = Scalar.FX.value
+    F32 = Scalar.F32.value
+    F64 = Scalar.F64.value
+    ENTITY = Scalar.ENTITY.value
     ROW = 10
 
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from types import FunctionType
 from typing import NoReturn
 
-from retick._declare import System
 from retick._errors import RetickError, ScriptError
 from retick._schema import Kind, Layout, layout
+from retick._systems import System
 from retick.script._parse import Script
 from retick.script._plan import MAX_INSTRUCTIONS, Opcode, Type, Use, UseKind
 from retick.script._tree import REALS, Immediate, Local, Node, TooLarge, constant

@@ -3,8 +3,8 @@
 #define RETICK_BINDING_H
 
 #include "retick/batch.h"
-#include "retick/chemistry.h"
 #include "retick/profile.h"
+#include "retick/unstable/chemistry.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -37,6 +37,22 @@ RTK_API rtk_status rtk_batch_put(rtk_batch *batch, uint32_t index, rtk_engine *e
 
 /// A muted system's overruns are counted, but not logged.
 RTK_API void rtk_profile_mute(rtk_engine *engine, rtk_row row, bool muted);
+
+/// How many transactions are open.
+RTK_API uint32_t rtk_transaction_depth(const rtk_engine *engine);
+
+typedef struct rtk_colony_state {
+    double time;
+    uint64_t next_id, next_constraint_id;
+    rtk_cell_columns cells; ///< in slot order, with ids
+    size_t lineage_count;
+    const uint64_t *children, *parents; ///< by ascending child
+    size_t constraint_count;
+    const rtk_constraint *constraints; ///< by ascending id
+} rtk_colony_state;
+
+/// Replaces all but the chemistry, with exactly these values.
+RTK_API rtk_status rtk_colony_import(rtk_engine *engine, const rtk_colony_state *state);
 
 /// What the latest refusal by a colony was about.
 typedef enum rtk_colony_fault {

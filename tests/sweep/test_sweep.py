@@ -2,6 +2,7 @@ import dataclasses
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -25,7 +26,7 @@ from retick_runner import (
     sweep,
 )
 from tests.cli.commands import RETICK, started, wait_until
-from tests.embedding.toolchain import EXAMPLES, build, needs
+from tests.embedding.toolchain import EXAMPLES, ROOT, build, needs
 
 distributed = pytest.importorskip("distributed", reason="needs the extra: pip install '.[sweep]'")
 pq = pytest.importorskip("pyarrow.parquet", reason="needs the extra: pip install '.[sweep]'")
@@ -477,3 +478,15 @@ def test_the_local_cluster_is_on_loopback_and_ctrl_c_ends_it_quietly():
         errors = process.communicate(timeout=60)[1]
     assert hosts == {"127.0.0.1"}
     assert errors == "retick-sweep: interrupted; the same command carries on from here\n"
+
+
+@pytest.mark.parametrize(
+    "kept", sorted(ROOT.glob("fixtures/releases/*/sweep")), ids=lambda p: p.parent.name
+)
+def test_an_earlier_releases_folder_is_kept_and_run_on(client, kept):
+    shutil.copytree(kept, "out")
+    options = {"model": "out/model/walk.py", "seeds": [1], "grid": {"count": [2, 3]}}
+    table, report = run(client, **options, ticks=3)
+    assert (table, report.skipped) == (pq.read_table(kept / "results.parquet"), 2)
+    table, report = run(client, **options, ticks=5)
+    assert (table, report.resumed) == (run(client, **options, ticks=5, output="new")[0], 2)

@@ -79,7 +79,7 @@ static rtk_status find_path(rtk_engine *engine, const char *text, size_t length,
     return refuse_field(engine, info, text + start, length - start);
 }
 
-rtk_status rtk_path_find(rtk_engine *engine, const char *name, rtk_path *path)
+static rtk_status find_named(rtk_engine *engine, const char *name, rtk_path *path)
 {
     name = name == NULL ? "" : name;
     return find_path(engine, name, strlen(name), path);
@@ -103,7 +103,7 @@ rtk_status rtk_field_find(rtk_engine *engine, const char *name, rtk_type *type, 
 {
     RTK_TRY(rtk_admit(engine, RTK_READS, "find a field"));
     rtk_path path;
-    RTK_TRY(rtk_path_find(engine, name, &path));
+    RTK_TRY(find_named(engine, name, &path));
     if (path.field == RTK_NONE) {
         return rtk_refuse(engine, "'%s' is a type; name one of its fields, as in %s.field", name,
                           name);
@@ -194,7 +194,7 @@ static rtk_status take_value(rtk_engine *engine, rtk_draft *draft, const rtk_val
 {
     rtk_command *command = &draft->command;
     rtk_path path;
-    RTK_TRY(rtk_path_find(engine, value->name, &path));
+    RTK_TRY(find_named(engine, value->name, &path));
     uint32_t known = 0;
     while (known < command->type_count && draft->types[known] != path.type) {
         known++;

@@ -10,8 +10,6 @@ typedef struct rtk_path {
     uint32_t field; ///< RTK_NONE for the whole type
 } rtk_path;
 
-rtk_status rtk_path_find(rtk_engine *engine, const char *name, rtk_path *path);
-
 typedef struct rtk_term {
     rtk_path path;
     bool writes, excludes;

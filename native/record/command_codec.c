@@ -6,7 +6,7 @@
 #include "core/types.h"
 #include "record/call_codec.h"
 
-uint32_t rtk_type_rank(const rtk_schema *schema, rtk_type type)
+static uint32_t rank_of(const rtk_schema *schema, rtk_type type)
 {
     uint32_t rank = 0;
     while (schema->by_name[rank] != type) {
@@ -34,7 +34,7 @@ void rtk_command_encode(rtk_msg_writer *writer, const rtk_engine *engine,
                       rtk_command_names_entities(engine, command) ? count * sizeof(rtk_entity) : 0);
     rtk_msg_put_array(writer, command->type_count);
     for (uint32_t i = 0; i < command->type_count; i++) {
-        rtk_msg_put_uint(writer, rtk_type_rank(schema, command->types[i]));
+        rtk_msg_put_uint(writer, rank_of(schema, command->types[i]));
     }
     uint32_t value_count = count == 0 ? 0 : command->value_count;
     rtk_msg_put_array(writer, value_count);
@@ -43,7 +43,7 @@ void rtk_command_encode(rtk_msg_writer *writer, const rtk_engine *engine,
         size_t size = rtk_field_size(&schema->types[values->type].fields[values->field]);
         size_t rows = values->stride == 0 ? 1 : count;
         rtk_msg_put_array(writer, 3);
-        rtk_msg_put_uint(writer, rtk_type_rank(schema, values->type));
+        rtk_msg_put_uint(writer, rank_of(schema, values->type));
         rtk_msg_put_uint(writer, values->field);
         uint8_t *to = rtk_msg_put_bytes(writer, NULL, rows * size);
         if (to != NULL) {

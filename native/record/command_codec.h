@@ -6,8 +6,6 @@
 #include "core/engine.h"
 #include "record/msgpack.h"
 
-uint32_t rtk_type_rank(const rtk_schema *schema, rtk_type type);
-
 /// Appends one value. The command must have passed the engine's checks.
 void rtk_command_encode(rtk_msg_writer *writer, const rtk_engine *engine,
                         const rtk_command *command);

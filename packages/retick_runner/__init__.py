@@ -2,12 +2,13 @@
 
 from retick_runner._export import export
 from retick_runner._job_runs import JobSummary, execute_run_job
+from retick_runner._ledger import SweepProgress
 from retick_runner._manifest import RunJob, RunManifest, RunManifestError, load_run_manifest
 from retick_runner._models import load, start
 from retick_runner._reload import Reloader
 from retick_runner._resume import resume, start_from
 from retick_runner._runs import Run
-from retick_runner._sweep import SweepProgress, sweep
+from retick_runner._sweep import sweep
 
 __all__ = [
     "JobSummary",

@@ -43,6 +43,12 @@ def test_installed_small_library_is_within_its_size(installed):
 
 
 @needs_cmake
+def test_a_host_links_to_the_major_version_alone(installed):
+    headers = output("objdump", "-p", installed / "libretick.so")
+    assert re.findall(r"SONAME\s+(\S+)", headers) == ["libretick.so.0"]
+
+
+@needs_cmake
 @pytest.mark.parametrize(
     "make",
     [

@@ -16,6 +16,7 @@ typedef struct rtk_group {
     uint32_t slots[RTK_GROUP_LANES];     ///< of each lane's own entity
     uint32_t lanes[RTK_CURSOR_ROWS];     ///< by row of the batch, a bit for each lane that finds it
     uint32_t waiting, walking;           ///< the lanes that have not started, and not finished
+    uint32_t at_seam; ///< a hint that some of the batch may lie across the seam of a wrapping axis
 } rtk_group;
 
 /// Starts the query for the lanes whose bits are set. The caller fills `points` and `slots`.
@@ -24,7 +25,7 @@ static inline void rtk_group_open(rtk_group *group, uint32_t lanes, uint32_t rad
     rtk_cursor_open(&group->cursor, RTK_EACH_WITHIN, 0, 0, 0, 0, radius, 0);
     group->cursor.mode = RTK_EACH_GROUP;
     group->waiting = lanes;
-    group->walking = 0;
+    group->walking = group->at_seam = 0;
 }
 
 /// Replaces the cursor's batch with the next, which may be empty. Returns 0 at the end.

@@ -219,7 +219,7 @@ static span round_the_seam(const rtk_space *space, uint32_t axis, double from, d
 // The cells of every coordinate whose offset can come out no larger than `reach`, from any point
 // between `point` and `spread` above it.
 SPECIALISED span span_of(bool fixed, const rtk_space *space, uint32_t axis, uint32_t point,
-                         double spread, double reach)
+                         double spread, double reach, bool *at_seam)
 {
     const rtk_space_axis *bounds = &space->bounds[axis];
     double centre = number(fixed, point);
@@ -234,6 +234,7 @@ SPECIALISED span span_of(bool fixed, const rtk_space *space, uint32_t axis, uint
     centre += fixed ? 0.5 : 0;
     double from = centre - reach, to = centre + spread + reach;
     if (bounds->size > 0 && (from <= 0 || to >= bounds->size)) {
+        *at_seam = true;
         return round_the_seam(space, axis, from, to);
     }
     return clipped(space, axis, from, to);
@@ -262,28 +263,48 @@ typedef struct query {
     float straight;
 } query;
 
+// The offsets along an axis, or their negatives, as floats. Sets the sign of each lane of `wrong`
+// in which that takes more: an overflow, or more than one turn if `at_seam`.
+SPECIALISED floats offsets(bool fixed, bool at_seam, uint32_t size, words from, words to,
+                           ints *wrong)
+{
+    if (!at_seam && fixed) {
+        *wrong |= (ints)((to ^ from) & (to ^ (to - from)));
+        return __builtin_convertvector((ints)(to - from), floats);
+    }
+    if (!at_seam) {
+        return (floats)to - (floats)from;
+    }
+    if (fixed) {
+        const words is_back = (words)((ints)to < (ints)from);
+        const words direct = ((to - from) ^ is_back) - is_back;
+        const ints around = (ints)((size == 0 ? INT32_MAX : size) - direct);
+        const ints wraps = (ints)direct > (int32_t)(size == 0 ? INT32_MAX : size / 2);
+        *wrong |= (ints)direct | around;
+        return __builtin_convertvector((around & wraps) | ((ints)direct & ~wraps), floats);
+    }
+    const float period = size == 0 ? __builtin_inff() : rtk_unpack_f32(size);
+    const floats direct = (floats)((words)((floats)to - (floats)from) & INT32_MAX);
+    const ints wraps = direct + direct > period;
+    *wrong |= ~(direct <= period);
+    return (floats)(((ints)(period - direct) & wraps) | ((ints)direct & ~wraps));
+}
+
 // The lanes in which `to` is within the radius of `from`; not to be trusted for those in `unsure`.
-SPECIALISED truths estimate(bool fixed, uint32_t dimensions, const query *q, const words *from,
-                            const words *to, truths *unsure)
+SPECIALISED truths estimate(bool fixed, uint32_t dimensions, bool at_seam, const query *q,
+                            const words *from, const words *to, truths *unsure)
 {
     floats sum = {0};
-    ints overflows = {0};
+    ints wrong = {0};
 #pragma GCC unroll 3
     for (uint32_t axis = 0; axis < dimensions; axis++) {
-        floats d;
-        if (fixed) {
-            words difference = to[axis] - from[axis];
-            overflows |= (ints)((to[axis] ^ from[axis]) & (to[axis] ^ difference));
-            d = __builtin_convertvector((ints)difference, floats);
-        } else {
-            d = (floats)to[axis] - (floats)from[axis];
-        }
+        floats d = offsets(fixed, at_seam, q->space->def.wrap[axis], from[axis], to[axis], &wrong);
         sum = axis == 0 ? d * d : sum + d * d;
     }
     truths within = at_most(sum, q->inside);
-    *unsure = ~at_most(sum, q->straight);
+    *unsure = at_seam ? negative(wrong) : ~at_most(sum, q->straight);
     if (fixed) {
-        *unsure |= negative(overflows) | (at_most(sum, q->outside) & ~within);
+        *unsure |= negative(wrong) | (at_most(sum, q->outside) & ~within);
     }
     return within;
 }
@@ -311,8 +332,8 @@ __attribute__((noinline)) static uint32_t settled_points(const rtk_space *space,
 }
 
 // Which of the LANES rows from `first` on, among `wanted`, are neighbours of the single point.
-SPECIALISED uint32_t test_rows(bool fixed, uint32_t dimensions, const query *q, uint32_t first,
-                               uint32_t wanted)
+SPECIALISED uint32_t test_rows(bool fixed, uint32_t dimensions, bool at_seam, const query *q,
+                               uint32_t first, uint32_t wanted)
 {
     words from[3], to[3];
 #pragma GCC unroll 3
@@ -321,7 +342,7 @@ SPECIALISED uint32_t test_rows(bool fixed, uint32_t dimensions, const query *q, 
         to[axis] = load(q->axes[axis], first);
     }
     truths doubts;
-    uint32_t within = bits_of(estimate(fixed, dimensions, q, from, to, &doubts));
+    uint32_t within = bits_of(estimate(fixed, dimensions, at_seam, q, from, to, &doubts));
     for (uint32_t unsure = bits_of(doubts) & wanted; __builtin_expect(unsure != 0, 0);
          unsure &= unsure - 1) {
         uint32_t lane = (uint32_t)__builtin_ctz(unsure);
@@ -331,36 +352,36 @@ SPECIALISED uint32_t test_rows(bool fixed, uint32_t dimensions, const query *q, 
 }
 
 // Which of the group's points, among `wanted`, have `row` for a neighbour.
-SPECIALISED uint32_t test_points(bool fixed, uint32_t dimensions, const query *q, uint32_t row,
-                                 uint32_t wanted)
+SPECIALISED uint32_t test_points(bool fixed, uint32_t dimensions, bool at_seam, const query *q,
+                                 uint32_t row, uint32_t wanted)
 {
-    uint32_t within = 0;
-    truths doubts[GROUP_VECTORS], any_doubt = {0};
+    uint32_t within = 0, unsure = 0;
 #pragma GCC unroll 4
     for (uint32_t i = 0; i < GROUP_VECTORS; i++) {
+        if (i > 0 && wanted >> i * LANES == 0) {
+            break;
+        }
         words from[3], to[3];
 #pragma GCC unroll 3
         for (uint32_t axis = 0; axis < dimensions; axis++) {
             from[axis] = q->points[axis][i];
             to[axis] = (words){0} + packed_at(q->axes[axis], row);
         }
-        const truths found = estimate(fixed, dimensions, q, from, to, &doubts[i]);
-        within |= bits_of(found & differs(q->own_slots[i], q->slots[row])) << i * LANES;
-        any_doubt |= doubts[i];
+        truths doubts;
+        const truths found = estimate(fixed, dimensions, at_seam, q, from, to, &doubts);
+        const truths is_other = differs(q->own_slots[i], q->slots[row]);
+        within |= bits_of(found & is_other) << i * LANES;
+        unsure |= bits_of(doubts & is_other) << i * LANES;
     }
-    if (__builtin_expect(bits_of(any_doubt) != 0, 0)) {
-        uint32_t unsure = 0;
-#pragma GCC unroll 4
-        for (uint32_t i = 0; i < GROUP_VECTORS; i++) {
-            unsure |= bits_of(doubts[i] & differs(q->own_slots[i], q->slots[row])) << i * LANES;
-        }
+    if (__builtin_expect((unsure & wanted) != 0, 0)) {
         within = settled_points(q->space, q->group, q->square, row, within, unsure & wanted);
     }
     return within & wanted;
 }
 
 // Collects the neighbours among the rows from `begin` to `end`. False if the batch fills first.
-SPECIALISED bool scan(bool fixed, uint32_t dimensions, query *q, uint32_t begin, uint32_t end)
+SPECIALISED bool scan(bool fixed, uint32_t dimensions, bool at_seam, query *q, uint32_t begin,
+                      uint32_t end)
 {
     const uint32_t step = q->grouped ? 1 : LANES, walking = q->grouped ? q->group->walking : 0;
     for (; begin < end; begin += step) {
@@ -369,20 +390,21 @@ SPECIALISED bool scan(bool fixed, uint32_t dimensions, query *q, uint32_t begin,
             return false;
         }
         if (q->grouped) {
-            uint32_t lanes = test_points(fixed, dimensions, q, begin, walking);
+            uint32_t lanes = test_points(fixed, dimensions, at_seam, q, begin, walking);
             q->cursor->rows[q->count] = begin;
             q->group->lanes[q->count] = lanes;
             q->count += lanes != 0;
         } else {
             uint32_t wanted = (1u << (end - begin < LANES ? end - begin : LANES)) - 1;
-            uint32_t found = test_rows(fixed, dimensions, q, begin, wanted);
+            uint32_t found = test_rows(fixed, dimensions, at_seam, q, begin, wanted);
             q->count = append(q->cursor->rows, q->count, begin, found);
         }
     }
     return true;
 }
 
-SPECIALISED bool walk_dense(bool fixed, uint32_t dimensions, query *q, const span *spans)
+SPECIALISED bool walk_dense(bool fixed, uint32_t dimensions, bool at_seam, query *q,
+                            const span *spans)
 {
     const rtk_space_box *box = &q->space->box;
     const int32_t *low = box->low;
@@ -399,7 +421,7 @@ SPECIALISED bool walk_dense(bool fixed, uint32_t dimensions, query *q, const spa
             const uint32_t *line =
                 q->space->starts + ((z - low[2]) * height + (y - low[1])) * width;
             for (int32_t from = x.first, to = x.stop;; from = x.resume, to = x.last) {
-                if (!scan(fixed, dimensions, q, line[from] > row ? line[from] : row,
+                if (!scan(fixed, dimensions, at_seam, q, line[from] > row ? line[from] : row,
                           line[to + 1])) {
                     state[CELL_Y] = (uint64_t)y;
                     state[CELL_Z] = (uint64_t)z;
@@ -478,7 +500,7 @@ SPECIALISED bool walk_sparse(bool fixed, uint32_t dimensions, query *q, span x, 
     const span spans[3] = {x, y, z};
     uint32_t begin = q->cursor->started ? (uint32_t)q->cursor->state[NEXT_ROW] : 0;
     for (uint32_t end; (end = next_run(q->space, spans, &begin)) != 0; begin = end) {
-        if (!scan(fixed, dimensions, q, begin, end)) {
+        if (!scan(fixed, dimensions, false, q, begin, end)) {
             return false;
         }
     }
@@ -508,13 +530,13 @@ SPECIALISED void walk(bool fixed, uint32_t dimensions, const rtk_space *space, r
         reach = q.inside > 0x1.fffffep127f ? (double)q.inside : reach * (1 + 0x1p-20) + 0x1p-73;
     }
     span spans[3] = {[2] = {0, 0, 1, 0}};
-    bool empty = false, reaches_rim = false;
+    bool empty = false, reaches_rim = false, at_seam = false;
 #pragma GCC unroll 3
     for (uint32_t axis = 0; axis < dimensions; axis++) {
         q.axes[axis] = space->axes[axis];
         q.point[axis] = cursor->point[axis];
-        spans[axis] =
-            span_of(fixed, space, axis, q.point[axis], grouped ? spreads[axis] : 0, reach);
+        spans[axis] = span_of(fixed, space, axis, q.point[axis], grouped ? spreads[axis] : 0, reach,
+                              &at_seam);
         empty |= spans[axis].first > spans[axis].last;
         if (space->box.has_strays) {
             reaches_rim |= spans[axis].first <= space->box.low[axis] ||
@@ -531,8 +553,12 @@ SPECIALISED void walk(bool fixed, uint32_t dimensions, const rtk_space *space, r
     }
     cursor->finished =
         empty || (reaches_rim ? walk_sparse(fixed, dimensions, &q, spans[0], spans[1], spans[2])
-                              : walk_dense(fixed, dimensions, &q, spans));
+                  : at_seam   ? walk_dense(fixed, dimensions, true, &q, spans)
+                              : walk_dense(fixed, dimensions, false, &q, spans));
     cursor->count = q.count;
+    if (grouped) {
+        q.group->at_seam = at_seam;
+    }
 }
 
 // Starts those waiting lanes that lie along the same line of cells as the first, and not far off.

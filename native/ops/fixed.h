@@ -95,7 +95,12 @@ RTK_INLINE rtk_fx rtk_scale_fx(rtk_fx a, rtk_i64 factor)
 
 RTK_INLINE rtk_fx rtk_divide_fx(rtk_fx a, rtk_i64 divisor)
 {
+#if RTK_FAST_F64
+    // A quotient that is not a tie misses one by 2^-32 of itself, so f64 cannot round onto it.
+    return rtk_saturate_f64((rtk_f64)a / (rtk_f64)divisor);
+#else
     return rtk_quotient(a, divisor);
+#endif
 }
 
 RTK_ROUTINE rtk_fx rtk_ratio_fx(rtk_i64 a, rtk_i64 b)

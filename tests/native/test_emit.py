@@ -14,6 +14,7 @@ from retick.native import _compilers
 from retick.native._emit import emit
 from retick.script import compile_system
 from retick.script._plan import Opcode
+from retick_scenes.flock import fly
 
 WEIGHTS = np.array([0.5, -1.25, 3.0, 0.0])
 
@@ -101,8 +102,17 @@ def tax(unit: rt.Mut[Unit], rules: Rules, census: rt.Total[Census], rng: rt.Rand
 
 
 @rt.system
-def gamble(unit: rt.Mut[Unit], odds: rt.Total[Odds], tick: rt.Tick, rng: rt.Random) -> None:
-    unit.wealth += 1
+def gamble(
+    unit: rt.Mut[Unit],
+    me: rt.Entity,
+    marks: rt.Lookup[Marked],
+    odds: rt.Total[Odds],
+    tick: rt.Tick,
+    rng: rt.Random,
+) -> None:
+    unit.wealth += 2 if me in marks else 1
+    unit.history[0] += unit.history[2] // (unit.team - 1) + 7 % (unit.team - 2)
+    unit.velocity += rt.normalize(rt.vec2(rt.cos(unit.position.x), 1.0)) / (unit.team + 9)
     odds.players.add(1)
     # On some ticks few rows take this branch, and on others most do.
     if unit.position.x < tick.index * 2:
@@ -347,7 +357,9 @@ def test_a_failure_is_reported_as_by_the_interpreter(system):
 
 @pytest.mark.skipif("avx2" not in rt.instruction_sets(), reason="needs AVX2")
 @pytest.mark.parametrize("math", ["fp32_pinned", "fpx16_16"])
-def test_a_system_with_branches_and_rare_commands_is_vectorised(math, tmp_path, monkeypatch):
+def test_branches_rare_commands_and_loops_over_neighbours_are_vectorised(
+    math, tmp_path, monkeypatch
+):
     @rt.system
     def bounce(me: rt.Entity, unit: rt.Mut[Unit], commands: rt.Commands, rng: rt.Random) -> None:
         unit.position += unit.velocity * rng.uniform(0.5, 1.0)
@@ -359,8 +371,12 @@ def test_a_system_with_branches_and_rare_commands_is_vectorised(math, tmp_path, 
     if not shutil.which("gcc"):
         pytest.skip("gcc is not installed")
     monkeypatch.setenv("RETICK_CC", f"gcc -fopt-info-vec-optimized={tmp_path / 'report'}")
-    _compilers.candidates("avx2")[0].compile(emit(*plans([bounce], math), "run").text, tmp_path)
-    assert "loop vectorized" in (tmp_path / "report").read_text()
+    for plan in plans([bounce, fly], math):
+        (tmp_path / "report").write_text("")
+        text = emit(plan, "run").text
+        _compilers.candidates("avx2")[0].compile(text, tmp_path)
+        marked = text.count(" RTK_VECTORISE(") - 1  # one defines it
+        assert (tmp_path / "report").read_text().count("loop vectorized") >= marked > 0
 
 
 @rt.system

@@ -14,6 +14,7 @@ _VECTOR_GAIN = 6
 
 PREAMBLE = """\
 #include "core/space_group.h"
+#include "ops/lanes.h"
 #include "ops/launch.h"
 #include "ops/ops.h"
 #include "ops/total.h"
@@ -48,18 +49,6 @@ RTK_DEFINE_CHOOSE(f64, rtk_u64, rtk_bits_f64, rtk_unpack_f64)
 #else
 #define RTK_GROUP_WIDTH 1
 #endif
-
-// Whether an offset is plainly the difference, as it is between neighbours but across a seam.
-RTK_INLINE rtk_bool rtk_offset_is_near_f32(rtk_f32 a, rtk_f32 b, rtk_f32 size)
-{
-    return rtk_abs_f32(b - a) <= (size == 0 ? __builtin_inff() : 0.25f * rtk_abs_f32(size));
-}
-RTK_INLINE rtk_bool rtk_offset_is_near_fx(rtk_fx a, rtk_fx b, rtk_fx size)
-{
-    return rtk_abs_fx(rtk_sub_fx(b, a)) <= (size == 0 ? RTK_I32_MAX : rtk_abs_fx(size) / 2);
-}
-#define rtk_offset_near_f32(a, b, size) rtk_sub_f32(b, a)
-#define rtk_offset_near_fx(a, b, size) rtk_sub_fx(b, a)
 
 // The row of a site, or RTK_NONE. Shortens `count` to the sites along x whose rows follow that one.
 static inline rtk_u32 rtk_sites_along(const rtk_binding *grid, rtk_i32 x, rtk_i32 y, rtk_i32 z,

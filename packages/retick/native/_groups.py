@@ -131,6 +131,9 @@ class GroupBody(LaneBody):
         fetch = [f"__builtin_prefetch({own} + rows[ahead]);" for own in self.routine.own_columns()]
         found += scope("if (ahead < far)", [*fetch, "ahead++;"])
         batch = scope("for (size_t i = 0, n = group.cursor.count; i < n; i++)", found + by_lane)
+        at_seam = [line.replace("rtk_offset_", "rtk_seam_offset_") for line in batch]
+        if at_seam != batch:
+            batch = [*scope("if (group.at_seam)", at_seam), *scope("else", batch)]
         return [
             f"rtk_group_open(&group, 0, (rtk_u32){radius});",
             f"{_BY_LANE} group.waiting |= asking[lane] << lane;",

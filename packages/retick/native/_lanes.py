@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from retick.native._body import Body
 from retick.native._routine import Routine, canonical, choice, value_type
 from retick.native._stencils import first_site
-from retick.script._plan import NONE, Domain, Instruction, Opcode, Order, Type, UseKind
+from retick.script._plan import NONE, Context, Domain, Instruction, Opcode, Order, Type, UseKind
 
 # Beyond this, compiling the plan twice costs more than it is likely to gain.
 _MOST_INSTRUCTIONS = 3000
@@ -23,12 +23,14 @@ _OPENERS = (Opcode.BLOCK, Opcode.IF, Opcode.LOOP, Opcode.EACH)
 _PLAIN = (Opcode.CONTEXT, Opcode.VARIABLE, Opcode.SET, Opcode.GET)
 
 # These hold a loop, a call, an integer division or a 128-bit product.
-_SCALAR_FAMILIES = ("floordiv_", "mod_", "pow_i", "pow_u", "divide_", "ratio_", "normalize")
+_SCALAR_FAMILIES = ("floordiv_", "mod_", "pow_i", "pow_u", "ratio_")
 _SCALAR = (*_SCALAR_FAMILIES, "offset_fx", "integers_i64", "integers_u64")
 # Compilers turn these into multiplications when the divisor is a constant.
 _BY_CONSTANT = ("floordiv_i32", "floordiv_u32", "mod_i32", "mod_u32", "mod_fx")
 # Each of these has `rtk_<family>_near_<type>`, which is good where `…_is_near_…` holds.
-_NEAR = ("mod_f32",)
+_NEAR = ("mod_f32", "sin_fx", "cos_fx", "normalize2_fx", "normalize3_fx")
+# Each of these has `rtk_<family>_wide_<type>`, which is good everywhere.
+_WIDE = ("floordiv_i32", "mod_i32", "mod_fx")
 # Each of these costs more than all the rest of a typical system.
 _COSTLY = ("random_bits", "normal_", "sin_", "cos_", "tan_", "atan2_", "exp_", "log_", "pow_")
 
@@ -154,6 +156,11 @@ class LaneBody(Body):
         self.line(f"const size_t v{at} = (size_t)(site{at} + (site{at} == RTK_NONE)) + lane;")
         return True
 
+    def _is_own_entity(self, operand: int) -> bool:
+        step = self.routine.code[operand]
+        is_entity = step.opcode == Opcode.CONTEXT and step.immediates[0] == Context.ENTITY
+        return is_entity and self.routine.plan.domain == Domain.ENTITY
+
     def _scope_end(self, at: int) -> int:
         depth = 0
         for end in range(at, len(self.routine.code)):
@@ -194,6 +201,12 @@ class LaneBody(Body):
                 self.data(at, step)
             case Opcode.SITE:
                 return self._site(at, step)
+            case Opcode.HAS if self._is_own_entity(step.operands[0]):
+                # All the rows of a launch are in one table, and so have the same components.
+                lookup = f"launch->bindings + {step.immediates[0]:d}"
+                find = f"rtk_find(launch, {lookup}, launch->entities[0], &(rtk_location){{0, 0}})"
+                found = f"part->begin < part->end && {find}"
+                self.define(at, routine.declare("const rtk_bool", f"has{at}", found))
             case Opcode.BLOCK:
                 self._scopes.append(Scope(at))
                 if at in self._left:
@@ -221,16 +234,20 @@ class LaneBody(Body):
     def _operation(self, at: int, step: Instruction) -> bool:
         routine = self.routine
         name = routine.operation(step)
+        if self._thrifty and name.startswith(_COSTLY) and at not in routine.certain:
+            self.has_saved_work |= not name.startswith(_SCALAR)
+            return False
+        by_constant = name in _BY_CONSTANT and routine.constant(step.operands[1]) is not None
         if name in _NEAR:
             self._near(at, step)
-            return True
-        by_constant = name in _BY_CONSTANT and routine.constant(step.operands[1]) is not None
-        if name.startswith(_SCALAR) and not by_constant:
+        elif name in _WIDE and not by_constant:
+            family, _, type = name.rpartition("_")
+            values = ", ".join(map(routine.value, step.operands))
+            self.define(at, f"rtk_{family}_wide_{type}({values})")
+        elif by_constant or not name.startswith(_SCALAR):
+            self.data(at, step)
+        else:
             return False
-        if self._thrifty and name.startswith(_COSTLY) and at not in routine.certain:
-            self.has_saved_work = True
-            return False
-        self.data(at, step)
         return True
 
     def _near(self, at: int, step: Instruction) -> None:

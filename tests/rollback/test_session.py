@@ -199,7 +199,7 @@ def test_a_peer_joins_late_from_a_confirmed_state(seed, tmp_path):
 
 
 def handed_over_at(invitation, player):
-    first, ticks = msgpack.unpackb(invitation)[7][player]
+    first, ticks = msgpack.unpackb(invitation)[8][player]
     return first + len(ticks)
 
 

@@ -32,7 +32,7 @@ endif()
 if(RTK_SANITIZE)
     set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
     # Instrumented loops do not vectorise, so more optimisation would only slow the build.
-    target_compile_options(retick_options INTERFACE ${sanitizers} -O1 -g1 -fno-omit-frame-pointer)
+    target_compile_options(retick_options INTERFACE ${sanitizers} -Og -g1 -fno-omit-frame-pointer)
     target_link_options(retick_options INTERFACE ${sanitizers})
 endif()
 if(RTK_FUZZ)

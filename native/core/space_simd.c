@@ -20,8 +20,13 @@
 #include <immintrin.h>
 #endif
 
-// Inlined into one copy of the walk for each scalar and number of dimensions.
-#define SPECIALISED static inline __attribute__((always_inline))
+// Inlined into one copy of the walk for each scalar and number of dimensions. That pays only in an
+// optimised build, and a sanitizer would take a minute over the copies.
+#if defined(__OPTIMIZE__) && !defined(__SANITIZE_ADDRESS__)
+#define SPECIALISED RTK_INLINE
+#else
+#define SPECIALISED RTK_ROUTINE
+#endif
 
 typedef float floats __attribute__((vector_size(4 * LANES)));
 typedef int32_t ints __attribute__((vector_size(4 * LANES)));
@@ -175,7 +180,7 @@ static void place(const rtk_space *space, int32_t *const *cells, uint32_t begin,
             int32_t cell = rtk_min_i32(rtk_max_i32(along[i], low), high);
             uint32_t on_rim = has_rim & ((cell == low) | (cell == high));
             uint32_t bucket = (buckets[i] & (on_rim - 1)) + (uint32_t)(cell - low) * stride;
-            buckets[i] = (along[i] == RTK_NO_CELL) | (buckets[i] == lost) ? lost : bucket;
+            buckets[i] = ((along[i] == RTK_NO_CELL) | (buckets[i] == lost)) ? lost : bucket;
         }
         stride *= rtk_box_width(box, axis);
     }

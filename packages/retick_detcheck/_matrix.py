@@ -70,7 +70,9 @@ def _full() -> list[Cell]:
     """Builds take the time, so each serves several cells, which differ only at run time."""
     paths = instruction_sets()
     split: dict[str, Any] = {"threads": 3, "separate_memory": True}
-    cells = _installed(compiles=True) + device_cells()
+    # These run far apart, so that the driver has the first one's programs cached for the second.
+    first_device, second_device = device_cells()
+    cells = [first_device, *_installed(compiles=True)]
     for compiler in ("gcc", "clang"):
         cells += [
             Cell(compiler=compiler, optimisation="O0"),
@@ -91,7 +93,7 @@ def _full() -> list[Cell]:
             cells.append(Cell(compiler="gcc", target=target))
     if HOST != "aarch64":
         cells.append(Cell(compiler="zig", target="aarch64", backend="native"))
-    return cells
+    return [*cells, second_device]
 
 
 _NAMED = {"quick": _quick, "full": _full}

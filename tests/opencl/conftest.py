@@ -1,4 +1,4 @@
-"""These tests need an OpenCL device. Those in check_*.py take longer: tools/test -e opencl."""
+"""These tests need an OpenCL device. Those in check_*.py take longer: tools/test -e devices."""
 
 import os
 

@@ -79,6 +79,8 @@ class RateGraph:
         self.active: Term = 1.0
         """Whether a cell reaches the code that is being lowered."""
         self.place = ""
+        self.applied = 0
+        """How many operations were asked for, those that were folded or shared included."""
         self._nodes: dict[object, Node] = {}
         self._required: list[Term] = []
 
@@ -86,6 +88,7 @@ class RateGraph:
         return self._node(operation, (), index)
 
     def apply(self, operation: Operation, *operands: Term) -> Term:
+        self.applied += 1
         if operation in _FOLDED and not any(isinstance(each, Node) for each in operands):
             with pinned(), np.errstate(all="ignore"):
                 folded = float(_FOLDED[operation](*map(np.float32, operands)))  # type: ignore[arg-type]
@@ -185,12 +188,12 @@ class RateGraph:
 
     def put(self, values: list[Term], index: Term, value: Term, where: Term) -> None:
         self._require_index(len(values), index)
-        places = range(len(values))
-        if not isinstance(index, Node):
-            places = places[int(index) : int(index) + 1] if index >= 0 else range(0)
-        for at in places:
-            here = self.both(where, self.apply(RateOp.EQUAL, index, float(at)))
-            values[at] = self.select(here, value, values[at])
+        if isinstance(index, Node):
+            for at, old in enumerate(values):
+                here = self.both(where, self.apply(RateOp.EQUAL, index, float(at)))
+                values[at] = self.select(here, value, old)
+        elif 0 <= index < len(values):
+            values[int(index)] = self.select(where, value, values[int(index)])
 
     def finish(self, species: Sequence[Term], signals: Sequence[Term]) -> RatePlan:
         """A coupled plan if there are signals, else a species plan."""
@@ -224,6 +227,8 @@ class RateGraph:
         return plan
 
     def _require_index(self, length: int, index: Term) -> None:
+        if not isinstance(index, Node) and 0 <= index < length:
+            return
         not_below = self.apply(RateOp.LESS_EQUAL, 0.0, index)
         self.require(self.both(not_below, self.apply(RateOp.LESS, index, float(length))))
 

@@ -109,7 +109,8 @@ class _Lowering:
 
     def spend(self, steps: int) -> None:
         self.steps += steps
-        if self.steps > _MOST_STEPS or len(self.graph._nodes) > _MOST_VALUES:
+        # One step can be a function of dozens of operations.
+        if self.steps + self.graph.applied > _MOST_STEPS or len(self.graph._nodes) > _MOST_VALUES:
             problem = f"unrolled, it takes over {_MOST_STEPS:,} steps or {_MOST_VALUES:,} values"
             self.refuse(problem, "use shorter loops and arrays")
 

@@ -15,6 +15,7 @@ from retick_colony._legacy_chemistry import (
     CLEulerSigIntegrator,
     GridDiffusion,
 )
+from retick_colony._rate_graph import RateGraph
 
 SNIPPETS = {
     "declarations": """
@@ -165,6 +166,16 @@ def test_a_construct_that_is_not_taken_quotes_its_line(line, message):
         with_snippet(f"\n/* one\ntwo */ float x = species[0];\n  {line}\n rates[1] = x;")
     assert str(refusal.value).startswith("line 4 of specRateCL(): ")
     assert str(refusal.value).endswith(f"\n    {line}")
+
+
+@pytest.mark.parametrize("body", ["i = " * 50 + "i--;", "x = round(fmod(round(x), 3));" * 10])
+def test_an_endless_snippet_is_refused_after_little_work(body, monkeypatch):
+    calls, apply = [], RateGraph.apply
+    monkeypatch.setattr(RateGraph, "apply", lambda *all: calls.append(None) or apply(*all))
+    monkeypatch.setattr("retick_colony._snippets._MOST_STEPS", 2000)
+    with pytest.raises(LegacyCompatibilityError, match="takes over 2,000 steps"):
+        with_snippet(f"int i = 2; float x = 1; while (1) {{ {body} }}")
+    assert len(calls) < 2100
 
 
 def test_only_a_rate_itself_must_be_finite():

@@ -14,7 +14,9 @@ from typing import Any
 
 from pycparser import CParser, c_ast, c_generator
 
+from retick._config_keys import KEYS
 from retick._ffi import ffi, lib
+from retick._observers import HOOKS
 from retick_cli import _main, _plugin
 from tools import describe_c_api, generate_ffi, generate_reference
 from tools.generate_reference import ROOT
@@ -174,6 +176,13 @@ def surroundings() -> Iterator[str]:
         "program": project["scripts"],
         "extra": project["optional-dependencies"],
         "scene": project["entry-points"]["retick.scenes"],
+        "entry points": sorted(
+            {"retick.modules", "retick.scenes"} & project["entry-points"].keys()
+        ),
+        "observer hook": HOOKS,
+        "config key": [f"{key.path} as {key.name}" for key in KEYS],
+        "plugin symbol": quoted(r'"(retick_plugin)"', "packages/retick/_plugins.py"),
+        "retick": quoted(r'"(--[a-z-]+)", action', "packages/retick_cli/_main.py"),
     }
     lines = (f"{kind} {name}" for kind, names in kinds.items() for name in names)
     return (text for text in lines if not OUR_OWN.fullmatch(text))

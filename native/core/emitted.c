@@ -7,11 +7,6 @@
 
 #define AGAIN "run `retick build --emit-c` again, and use its checkpoint and its C together"
 
-rtk_emitted_def rtk_emitted_def_default(void)
-{
-    return (rtk_emitted_def){.size = sizeof(rtk_emitted_def)};
-}
-
 static rtk_status check_release(rtk_engine *engine, const rtk_emitted_def *def)
 {
     if (def->release == NULL || def->is_exact[0] == NULL ||

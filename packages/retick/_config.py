@@ -47,7 +47,10 @@ def _normalise(holder: object, block: str | None) -> None:
 @explains_misuse(**{key.name: f"use Config().merge({key.name}=...)" for key in KEYS if key.block})
 @dataclass(frozen=True, kw_only=True)
 class Config:
-    """An engine's settings. Every instance is valid: a bad value raises `RetickError`."""
+    """An engine's settings. Every instance is valid: a bad value raises `RetickError`.
+
+    The keys in `budgets` and `camera` are set with `merge`, as in `Config().merge(zoom=2.0)`.
+    """
 
     tick_rate_hz: int = 60
     entity_budget: int = 0  # 0 means no cap

@@ -368,6 +368,7 @@ class Engine:
                 )
                 _copy_program(self._program, twin._program)
                 _modules.copy(self._core, twin._core)
+                twin._program.written = set(self._program.types)
                 twin.restore(snapshot)
             _plugins.follow(self._program, twin._program)
             twin._backend.follow(self._backend, twin._core)

@@ -17,6 +17,7 @@ from retick._host import Caller
 from retick._observers import Observers
 from retick._program import Program
 from retick._replace import catch_up
+from retick._unset import warn_of_unset_resources
 from retick._values import input_commands
 
 # How long the core may run, or a paced loop sleep, before Python looks for signals.
@@ -130,6 +131,8 @@ class Loop:
             self._backend.compile(self._program)
             self._core.check(lib.rtk_program_seal(self._core.pointer))
             self._backend.bind(self._program)
+            if self._core.info().tick == 0:
+                warn_of_unset_resources(self._program)
             self._calls_python = len(self._program.systems) > len(self._program.plans)
             self._calls_python |= self._backend.device is not None
             self._prepared = True

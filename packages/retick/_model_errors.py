@@ -1,5 +1,6 @@
 """Errors in a model's own code, told with the model's file and line."""
 
+import difflib
 import linecache
 import traceback
 from collections.abc import Iterator, Mapping
@@ -43,7 +44,9 @@ def located(
         code = ErrorCode.INVALID_ARGUMENT
         if isinstance(error, MemoryError):
             code = ErrorCode.OUT_OF_MEMORY
-        if given := ", ".join(f"{key}={value!r:.40}" for key, value in parameters.items()):
+        if fix := _fix(error):
+            message += f"; {fix}"
+        elif given := ", ".join(f"{key}={value!r:.40}" for key, value in parameters.items()):
             message += f"; check the parameters ({given})"
     text = f"{name}: {message}"
     for frame, line in traceback.walk_tb(error.__traceback__):
@@ -52,3 +55,16 @@ def located(
             source = linecache.getline(path, line)
             text = str(ScriptError(message, file=path, line=line, source=source))
     return RetickError(text, code=code)
+
+
+def _fix(error: BaseException) -> str | None:
+    """For a misspelt or misplaced attribute, which Python explains only in a traceback."""
+    if not isinstance(error, AttributeError) or not error.name or "; " in str(error):
+        return None
+    from retick import Engine, World
+
+    if isinstance(error.obj, Engine) and hasattr(World, error.name):
+        return f"use engine.world.{error.name}"
+    public = [name for name in dir(error.obj) if not name.startswith("_")]
+    close = difflib.get_close_matches(error.name, public, n=1, cutoff=0.7)
+    return f"did you mean {close[0]!r}?" if close and close[0] != error.name else None

@@ -100,6 +100,8 @@ class Program:
         self.plans: list[tuple[System, Plan]] = []
         self.systems: list[System | HostSystem] = []
         self.plugins: dict[str, Any] = {}
+        self.written: set[str] = set()
+        """The names of the resources that the host has given a value."""
         self._handles: list[Any] = []
 
     def find(self, cls: type, *kinds: Kind, by: str) -> Stored:

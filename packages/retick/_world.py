@@ -183,6 +183,7 @@ class World:
                 command = Command(lib.RTK_WRITE, int(np.prod(rows)))
             command.include(stored, fields, rows)
             command.submit(self._program)
+            self._program.written.add(stored.name)
 
     def set_resource(self, resource: object, /) -> None:
         """Replace a resource's value."""
@@ -199,6 +200,7 @@ class World:
             complete = Columns(given.cls, {**defaults, **given.fields})
             command.include_whole(self._program, complete, Kind.RESOURCE, (), by)
             command.submit(self._program)
+            self._program.written.add(stored.name)
 
     def resource(self, cls: type[T], /) -> T:
         """A copy of a resource. Its arrays are NumPy's."""

@@ -67,8 +67,8 @@ def check_apart(outputs: Mapping[str, str | None], inputs: Iterable[str | None])
 
 
 def check_hashes(path: str | None) -> None:
-    """A file of hashes is replaced without asking, so it must not be a log or a checkpoint."""
-    if path and (ending := os.path.splitext(path)[1].lower()) in (".rtk", ".rtl"):
+    """A file of hashes is replaced without asking, so it must not be named as anything else."""
+    if path and (ending := os.path.splitext(path)[1].lower()) in (".rtk", ".rtl", ".py"):
         raise Refusal(f"--hashes writes text, but {path} is named as {_KINDS[ending]}; rename it")
 
 

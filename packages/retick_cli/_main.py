@@ -61,10 +61,19 @@ class _Parser(argparse.ArgumentParser):
         self.exit(REFUSED, f"{self.prog}: {message}\nTry '{self.prog} --help'.\n")
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print("retick", version("retick"))
+        parser.exit()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit code."""
     _streams.print_anything()
     parser = _Parser(prog="retick", description="Run deterministic simulations.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
     for name, module in COMMANDS.items():
         module.add_arguments(
@@ -77,7 +86,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments, unknown = parser.parse_known_args(argv)
         if unknown:
             chosen = commands.choices.get(arguments.command, parser)
-            chosen.error(f"unrecognised arguments: {' '.join(unknown)}")
+            records = arguments.command == "run" and unknown[0].startswith("--record")
+            hint = "; to record a run, give --replay LOG" * records
+            chosen.error(f"unrecognised arguments: {' '.join(unknown)}{hint}")
     except SystemExit as stop:
         return REFUSED if stop.code else 0
     if arguments.command is None:

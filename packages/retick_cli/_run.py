@@ -132,6 +132,10 @@ def _observe(
 
     engine = run.engine
     with stage("engine"):
+        # A missing compiler is refused here, while no file has been touched.
+        if arguments.backend == "native":
+            with engine._core:
+                engine._backend.compile(engine._program)
         if arguments.steps == 0:
             engine.attach(SimpleNamespace(on_start=lambda engine: engine.interrupt()))
         # A pipe can be read only once.

@@ -1,5 +1,6 @@
 """A colony's model: what `build` and `resume` may return, and what a resume must agree with."""
 
+import inspect
 import os
 from collections.abc import Mapping
 from types import ModuleType
@@ -158,12 +159,18 @@ def call_model(
 ) -> Any:
     """Call the model's `build`, or with a checkpoint its `resume`."""
     wanted, arguments = ("build", ()) if checkpoint is None else ("resume", (checkpoint,))
+    signature = "build(context)" if checkpoint is None else "resume(context, checkpoint)"
     if callable(function := functions.get(wanted)):
+        try:
+            inspect.signature(function, follow_wrapped=False).bind(context, *arguments)
+        except TypeError as error:
+            raise BatchError(
+                f"{wanted}() cannot be called: {error}; write def {signature}"
+            ) from None
         with successor_aliases().installed():
             return function(context, *arguments)
     if checkpoint is not None and checkpoint.controller is None:
         return checkpoint.simulation
-    signature = "build(context)" if checkpoint is None else "resume(context, checkpoint)"
     raise BatchError(f"the model has no function {wanted}; add def {signature} to {name}")
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from retick import Engine, RetickError
 from retick._arguments import whole
 from retick._files import FilePath, path_bytes
+from retick._log import emit
 from retick._writing import write_whole
 from retick_colony import Simulation, SimulationController, native_simulation
 from retick_replay import Player
@@ -75,6 +76,9 @@ def render(
 
         [(frame, heading)] = frames(ticks[-1:])
         _check(choice, frame, subject.menu(), name)
+        if not frame.bodies and frame.sheet is None and (count := engine.world.count()):
+            fix = 'in the model, call engine.draw(T, position="field") or position=("x", "y")'
+            emit("warn", "render", "nothing_drawn", f"no entity has a place; {fix}", entities=count)
         if kind == "gif":
             ticks = _thinned(ticks, every)
             # A first pass finds the box and the range of colours that all frames will share.

@@ -90,3 +90,7 @@ def test_the_demo_records_verifies_and_draws_and_its_suggestions_work(cli, monke
     view, *others = (shlex.split(line, comments=True)[1:] for line in lines)
     assert view == ["view", "retick-demo/ecosystem.rtl"]
     assert [cli(*command).returncode for command in others] == [0] * len(others)
+
+
+def test_the_version_is_the_librarys(cli):
+    assert cli("--version").stdout == "retick " + cli("config", "--version").stdout

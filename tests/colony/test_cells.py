@@ -7,6 +7,7 @@ import pytest
 
 import retick as rt
 from retick_colony import (
+    BackendFeature,
     BackendKind,
     BoxConstraintInit,
     CellInit,
@@ -16,6 +17,9 @@ from retick_colony import (
     SphereConstraintInit,
     Vec3,
     backend_available,
+    backend_device_count,
+    biomass_volume,
+    capsule_volume,
 )
 from tests.colony.colonies import Culture, add_walls, scatter
 
@@ -207,3 +211,15 @@ def test_the_cpu_is_one_device():
     assert Simulation().backend_info.kind is BackendKind.CPU
     with pytest.raises(ValueError, match="device_index is 1"):
         Simulation(device_index=1)
+
+
+def test_the_volumes_are_those_of_a_cylinder_and_a_capsule():
+    assert biomass_volume(3, 0.5) == pytest.approx(math.pi * 0.5**2 * 4)
+    assert capsule_volume(3, 0.5) == pytest.approx(math.pi * (0.5**2 * 3 + 4 / 3 * 0.5**3))
+    with pytest.raises(ValueError, match="radius above 0"):
+        capsule_volume(3, 0)
+
+
+def test_the_processor_is_one_device_with_every_feature():
+    assert backend_device_count(BackendKind.CPU) == 1
+    assert all(map(Simulation().supports, BackendFeature))

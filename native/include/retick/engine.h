@@ -24,7 +24,7 @@ typedef struct rtk_engine_def {
     rtk_math math;
     uint32_t threads; ///< 1 to 256, or 0 for one per processor
     rtk_isa isa;
-    bool separate_memory; ///< for tests: keeps the device's copy of the state apart from the host's
+    bool separate_memory; ///< keeps two copies of the state, as a GPU does, to check a host's code
     rtk_allocator allocator;
     rtk_log_sink log;
     /// Sends every warning and error to `log`. Otherwise one that repeats within a second is only

@@ -127,6 +127,8 @@ def attribute(state: State, owner: Host | Constant, name: str) -> Value:
     try:
         values = [getattr(row, name) for row in rows]
     except AttributeError:
+        if isinstance(first, ModuleType) and name in ("abs", "min", "max"):
+            state.fail(f"{title} has no attribute {name!r}", f"use Python's own {name}()")
         state.unknown(title, "attribute", name, (n for n in dir(first) if not n.startswith("_")))
     if isinstance(owner, Constant) and index is not None:
         return pick(state, values, index, (*owner.trail, name))

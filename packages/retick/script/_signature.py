@@ -30,6 +30,12 @@ _GENERIC: dict[object, tuple[UseKind, Kind]] = {
     p.Site: (UseKind.OWN, Kind.GRID),
 }
 _PLAIN = {Kind.COMPONENT: UseKind.OWN, Kind.RESOURCE: UseKind.RESOURCE, Kind.INPUT: UseKind.INPUT}
+_USUAL_TYPES = {
+    "tick": "rt.Tick",
+    "rng": "rt.Random",
+    "commands": "rt.Commands",
+    "entity": "rt.Entity",
+}
 _SEQUENTIAL = 'make it sequential with @rt.system(order="rows")'
 
 
@@ -47,9 +53,10 @@ def bind_parameters(state: State) -> tuple[Domain, Order]:
     for argument in parameters(state.frame.script.tree):
         with state.at(argument):
             if argument.arg not in state.system.function.__annotations__:
+                usual = _USUAL_TYPES.get(argument.arg, "rt.Mut[SomeComponent]")
                 state.fail(
                     f"parameter {argument.arg!r} has no type",
-                    f"say what it needs, as in {argument.arg}: rt.Mut[SomeComponent]",
+                    f"say what it needs, as in {argument.arg}: {usual}",
                 )
             written = state.system.function.__annotations__[argument.arg]
             annotations[argument] = evaluate_annotation(state, written)

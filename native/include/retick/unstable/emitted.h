@@ -33,8 +33,6 @@ typedef struct rtk_emitted_def {
     uint64_t reserved[4];
 } rtk_emitted_def;
 
-RTK_API rtk_emitted_def rtk_emitted_def_default(void);
-
 /// Runs the program's scripts through compiled code from now on. Refused, with the name of the
 /// first that differs, unless the types and the scripts are those that the code was written for.
 RTK_API rtk_status rtk_emitted_bind(rtk_engine *engine, const rtk_emitted_def *def);

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -56,11 +56,11 @@ def expect(result: Result, path: Path) -> Result:
     return replace(result, cells=(*result.cells, cell))
 
 
-def folder_digest(folder: Path) -> str:
-    """What the changelog knows a set of baselines by."""
-    whole = hashlib.sha256()
-    for path in sorted(folder.glob("*.hashes")):
-        whole.update(os.fsencode(path.name) + b"\0" + _text_of(path))
+def folder_digest(folder: Path, coming: Mapping[Path, bytes] | None = None) -> str:
+    """What the changelog knows a set of baselines by, once the `coming` texts are written."""
+    whole, coming = hashlib.sha256(), coming or {}
+    for path in sorted({*folder.glob("*.hashes"), *coming}):
+        whole.update(os.fsencode(path.name) + b"\0" + (coming.get(path) or _text_of(path)))
     return whole.hexdigest()[:12]
 
 
@@ -83,17 +83,16 @@ def update(
         if not changed:
             return []
         folder.mkdir(parents=True, exist_ok=True)
-        if reason:
-            changelog.touch()  # No baseline may change if its line cannot be written.
+        # The line goes first: an update that was cut short is then finished by running it again.
+        start = f"- `{folder_digest(folder, texts)}`"
+        if reason and not _newest_line(notes).startswith(start):
+            names = ", ".join(dict.fromkeys(path.stem.rpartition(".")[0] for path in changed))
+            line = f"{start} ({names}): {' '.join(reason.split())}"
+            write_whole(changelog, [_with_line(notes or "# Changelog\n", as_text(line)).encode()])
         for path in changed:
             write_whole(path, [texts[path]])
-        digest = folder_digest(folder)
     except (OSError, UnicodeError) as error:
         raise RetickError(f"cannot update the baselines: {error}", code="io_error") from None
-    if reason:
-        names = ", ".join(dict.fromkeys(path.stem.rpartition(".")[0] for path in changed))
-        line = f"- `{digest}` ({names}): {' '.join(reason.split())}"
-        write_whole(changelog, [_with_line(notes or "# Changelog\n", as_text(line)).encode()])
     return changed
 
 
@@ -104,6 +103,11 @@ def _text_of(path: Path) -> bytes:
 
 def _holds(path: Path, text: bytes) -> bool:
     return path.exists() and _text_of(path) == text
+
+
+def _newest_line(notes: str) -> str:
+    lines = notes.partition(HEADING)[2].splitlines()
+    return next((line for line in lines if line.startswith("- ")), "")
 
 
 def _with_line(notes: str, line: str) -> str:

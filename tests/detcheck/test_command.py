@@ -133,6 +133,19 @@ def test_a_baseline_changes_only_with_a_line_in_the_changelog(detcheck):
     assert kept.read_text() != before and Path("CHANGELOG.md").read_text().endswith(line)
 
 
+@pytest.mark.parametrize("writes", [0, 1, 2])
+def test_an_update_that_was_cut_short_is_finished_by_the_next(writes, made, tmp_path, monkeypatch):
+    results = [replace(made[1], name=name) for name in "ab"]
+    arguments = results, tmp_path / "hashes", "a reason", tmp_path / "CHANGELOG.md"
+    allowed = [_baselines.write_whole] * writes
+    with monkeypatch.context() as patch, pytest.raises(IndexError):
+        patch.setattr(_baselines, "write_whole", lambda *given: allowed.pop()(*given))
+        _baselines.update(*arguments)
+    _baselines.update(*arguments)
+    line = f"- `{_baselines.folder_digest(tmp_path / 'hashes')}` (a, b): a reason\n"
+    assert (tmp_path / "CHANGELOG.md").read_text().endswith(f"baselines\n\n{line}")
+
+
 def test_a_stream_that_is_not_its_baseline_fails(made, tmp_path):
     result, path = replace(made[1], cells=made[1].cells[:1]), tmp_path / "a.hashes"
     assert _baselines.expect(result, path).failures[0].verdict == "MISSING"

@@ -28,6 +28,13 @@
 #define SPECIALISED RTK_ROUTINE
 #endif
 
+// A small build has no second copy for the queries that keep clear of a wrapping seam.
+#ifdef __OPTIMIZE_SIZE__
+#define SHARES_SEAM_WALK true
+#else
+#define SHARES_SEAM_WALK false
+#endif
+
 typedef float floats __attribute__((vector_size(4 * LANES)));
 typedef int32_t ints __attribute__((vector_size(4 * LANES)));
 typedef uint32_t words __attribute__((vector_size(4 * LANES)));
@@ -556,10 +563,14 @@ SPECIALISED void walk(bool fixed, uint32_t dimensions, const rtk_space *space, r
         }
         q.own_slots[i] = load(q.group->slots, i * LANES);
     }
-    cursor->finished =
-        empty || (reaches_rim ? walk_sparse(fixed, dimensions, &q, spans[0], spans[1], spans[2])
-                  : at_seam   ? walk_dense(fixed, dimensions, true, &q, spans)
-                              : walk_dense(fixed, dimensions, false, &q, spans));
+    if (empty || reaches_rim) {
+        cursor->finished =
+            empty || walk_sparse(fixed, dimensions, &q, spans[0], spans[1], spans[2]);
+    } else if (at_seam || SHARES_SEAM_WALK) {
+        cursor->finished = walk_dense(fixed, dimensions, at_seam, &q, spans);
+    } else {
+        cursor->finished = walk_dense(fixed, dimensions, false, &q, spans);
+    }
     cursor->count = q.count;
     if (grouped) {
         q.group->at_seam = at_seam;

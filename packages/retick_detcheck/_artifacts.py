@@ -26,6 +26,7 @@ FORMAT, VERSION = "retick-detcheck", 1
 JSON_NAME = "matrix.json"
 
 _MOST_BYTES = 2**30
+_HASH = re.compile("[0-9a-f]{16}")
 _COLUMNS = ("Cell", "Verdict", "Machine", "Toolchain", "Flags", "Stream", "Remark")
 _STYLE = """
 :root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif }
@@ -105,6 +106,8 @@ def read(path: Path) -> list[Result]:
         results: tuple[Result, ...] = _typed(tuple[Result, ...], document.get("runs"), "runs")
         if not results or not all(each.hashes and each.cells for each in results):
             raise ValueError("a run is empty")
+        if not all(_HASH.fullmatch(value) for each in results for value in each.hashes):
+            raise ValueError("a hash is not 16 hexadecimal digits")
         return list(results)
     except (ValueError, TypeError) as error:
         raise RetickError(
@@ -129,6 +132,8 @@ def _typed(kind: Any, value: Any, name: str) -> Any:
         return tuple(_typed(parts[0], each, name) for each in value)
     if origin is Mapping and isinstance(value, dict):
         return {key: _typed(parts[1], each, name) for key, each in value.items()}
+    if kind is not Any and type(value) is int and abs(value) > 2**64:
+        raise ValueError(f"{name} is too large a number")
     if kind in (Any, type(value)) or (kind, type(value)) == (float, int):
         return value
     if origin is typing.Literal and value in parts:

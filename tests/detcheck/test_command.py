@@ -109,6 +109,8 @@ def test_a_merge_tells_a_shorter_run_from_a_divergence_and_hides_none(made, detc
         ('"first_tick": 0', '"first_tick": "0"'),
         ('"name": ', '"nome": '),
         ('"lines": [', '"lines": [null, '),
+        ('"hashes": [', '"hashes": ["\\ud800", '),
+        ('"first_diff_tick"', f'"seconds": 1{"0" * 400}, "first_diff_tick"'),
         ("}", ""),
     ],
 )

@@ -96,6 +96,15 @@ class _DeviceRoutine(Routine):
         address = self.word(lib.RTK_NEED_COLUMN, use, column)
         return self.pointer(stored_type(type), f"column{use:d}_{column:d}", address)
 
+    def bits(self, at: int) -> str:
+        """Like `packed`, but any NaN stays as it is.
+
+        With AVX-512, PoCL pairs two tests for NaN, and then vectorises nothing across work-items.
+        """
+        type = self.code[at].type
+        is_float = type in (Type.F32, Type.F64)
+        return f"rtk_bits_{suffix(type)}({self.value(at)})" if is_float else self.packed(at)
+
     def keys(self, use: int) -> str:
         return self.pointer("rtk_u64", f"keys{use:d}", self.word(lib.RTK_NEED_KEYS, use))
 
@@ -233,13 +242,13 @@ def emit(plan: Plan, name: str) -> Kernel:
         rows = scope("RTK_FOR_EACH_TURN(turn)", row)
     else:
         rows = ["const size_t turn = item;", *row]
-    shared = [at for at in routine.uniform if routine.code[at].opcode == Opcode.READ]
+    shared = [routine.bits(at) for at in routine.uniform if routine.code[at].opcode == Opcode.READ]
     lines = [
         "const rtk_gpu_launch *const launch = &arguments.launch;",
         "const size_t item = get_global_id(0);",
         f"const rtk_u64 scratch = launch->scratch + item * {routine.scratch_size:d};",
         *routine.prologue.values(),
-        f"RTK_RETURN_IF_IDLE({can_fail:d}, {' | '.join(['0', *map(routine.packed, shared)])});",
+        f"RTK_RETURN_IF_IDLE({can_fail:d}, {' | '.join(['0', *shared])});",
         *rows,
         *routine.epilogue,
     ]

@@ -6,7 +6,8 @@ is off, and its kernel objects are reused.
 
 The run ends at `RETICK_CELLMODELLER_CELLS` cells, by default 1,000, since the peer takes minutes
 to reach the 10,000 that the target is for. `RETICK_CELLMODELLER_CHECKOUT` names a checkout of
-commit 1382c97, and `RETICK_CELLMODELLER` a Python 3.11 with pyopencl, scipy and `setuptools<80`.
+commit 1382c97, and `RETICK_CELLMODELLER` a Python 3.11 with pyopencl, mako, scipy and
+`setuptools<80`.
 """
 
 import os

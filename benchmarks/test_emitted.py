@@ -2,7 +2,7 @@
 
 The host is a program of its own, built from the output of `retick build --emit-c` with `-O2` and
 the flags of `retick config`, and it makes one call a tick. Python steps many ticks in one call.
-Both use one thread and the same compiler, and must end on the same hash.
+Both use one thread, the same processor and the same compiler, and must end on the same hash.
 """
 
 import os
@@ -41,6 +41,19 @@ def build_host(engine, folder):
     return [folder / "host", folder / "model.rtk"]
 
 
+@pytest.fixture
+def one_processor():
+    """Two processors of a virtual machine can differ in speed by more than the target allows."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    yield
+    os.sched_setaffinity(0, allowed)
+
+
+@pytest.mark.usefixtures("one_processor")
 @pytest.mark.parametrize("name", TICKS)
 def test_emitted(name, isa, tmp_path, side_by_side, ratios):
     ticks, hashes = TICKS[name], {}

@@ -2,7 +2,7 @@
 
 The viewer runs 100,000 `particles` flat out in its own process, beside the same run with no viewer.
 Its stalled page has asked for a frame and reads nothing. A sweep is four jobs of `flock` that take
-a few seconds each, on a Dask cluster that is already up, beside plain processes that run the same
+three seconds each, on a Dask cluster that is already up, beside plain processes that run the same
 jobs. Export's peak memory is that of a process that exports `arena`.
 """
 
@@ -23,7 +23,7 @@ from retick_runner._cluster import cluster
 from tests.cli.commands import started
 
 PARTICLES = {"count": 100_000}
-BOIDS, JOB_TICKS, JOBS = {"count": 10_000}, 1200, 4
+BOIDS, JOB_SECONDS, JOBS = {"count": 10_000}, 3, 4
 
 
 def test_a_run_with_a_page(ratios):
@@ -59,7 +59,15 @@ def test_a_run_with_a_page(ratios):
     ratios.add("particles 100k: with a page that keeps up / with none", reading, alone)
 
 
-def run_job(seed, ticks=JOB_TICKS):
+def ticks_of_a_job():
+    with load("flock", parameters=BOIDS, threads=1) as engine:
+        ticks, end = engine.step(1), time.perf_counter() + JOB_SECONDS
+        while time.perf_counter() < end:
+            ticks += engine.step(100)
+    return ticks
+
+
+def run_job(seed, ticks):
     with load("flock", seed=seed, parameters=BOIDS, threads=1) as engine:
         engine.step(ticks)
         return f"{engine.state_hash():016x}"
@@ -67,7 +75,7 @@ def run_job(seed, ticks=JOB_TICKS):
 
 @pytest.mark.skipif((os.cpu_count() or 1) < 2, reason="there is only one processor")
 def test_two_workers(ratios):
-    times, hashes = {}, set()
+    times, hashes, job_ticks = {}, set(), ticks_of_a_job()
 
     def on_pool(pool, ticks):
         return list(pool.map(run_job, range(JOBS), [ticks] * JOBS))
@@ -86,7 +94,7 @@ def test_two_workers(ratios):
         for _ in range(3):
             for (run, count), place in contenders.items():
                 began = time.perf_counter()
-                hashes.add(tuple(run(place, JOB_TICKS)))
+                hashes.add(tuple(run(place, job_ticks)))
                 times.setdefault((run, count), []).append(time.perf_counter() - began)
     assert len(hashes) == 1
     gains = (
